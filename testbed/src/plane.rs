@@ -128,6 +128,14 @@ impl Plane {
         *self.api_server.lock().unwrap() = Some(process);
     }
 
+    pub fn api_server_id(&self) -> u32 {
+        self.api_server.lock().unwrap().as_ref().unwrap().id()
+    }
+
+    pub fn etcd_id(&self) -> u32 {
+        self.helpers.lock().unwrap()[0].id()
+    }
+
     pub fn stop_api_server(&self) {
         self.api_server.lock().unwrap().take();
     }

@@ -1,5 +1,9 @@
-//! A fresh control plane for one contender, and the instruments around it.
+//! A fresh control plane for one contender, and the ways to put objects into it.
 
+use crate::{
+    meter::{Figures, metered, timed},
+    workload::{app, bundle},
+};
 use serde_json::{Value, json};
 use std::{
     collections::HashMap,
@@ -9,40 +13,13 @@ use std::{
         Arc, Condvar, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 use testbed::{Audit, Client, Controller, Plane, Request};
 
 pub const NAMESPACE: &str = "default";
+pub const FLEET: usize = 1000;
 const AT_ONCE: usize = 32;
-
-pub fn app(index: usize, version: usize) -> [Value; 4] {
-    let name = format!("app-{index}");
-    let (metadata, labels) = (json!({"name": name}), json!({"app": name}));
-    let pod = json!({"serviceAccountName": name, "containers": [{"name": "web", "image": format!("example.com/web:{version}"), "ports": [{"containerPort": 8080}]}]});
-    let path =
-        json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}});
-    [
-        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
-        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": labels, "ports": [{"port": 80, "targetPort": 8080}]}}),
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}}),
-        json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": metadata, "spec": {"rules": [{"host": format!("{name}.example.com"), "http": {"paths": [path]}}]}}),
-    ]
-}
-
-pub fn apps(indices: std::ops::Range<usize>) -> Vec<Value> {
-    indices.flat_map(|index| app(index, 0)).collect()
-}
-
-pub fn bundle(name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "manifestbundle.dev/v1alpha1", "kind": "ManifestBundle", "metadata": {"name": name}, "spec": spec})
-}
-
-pub fn timed(work: impl FnOnce()) -> f64 {
-    let started = Instant::now();
-    work();
-    started.elapsed().as_secs_f64()
-}
 
 pub fn concurrently(count: usize, work: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(0);
@@ -97,6 +74,15 @@ impl Rig {
         (rig, controller)
     }
 
+    /// With 1,000 bundles of one app, all ready and at rest.
+    pub fn with_fleet() -> (Self, Controller) {
+        let (rig, controller) = Self::with_controller();
+        rig.install_many("fleet", &controller, FLEET);
+        rig.settle(FLEET);
+        rig.requests(&controller, &Audit::from_now(&rig.plane));
+        (rig, controller)
+    }
+
     pub fn start_controller(&self) -> Controller {
         let program = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("manifest-bundle-controller");
         Controller::start(&self.plane, &program, &["--leader-elect"])
@@ -118,8 +104,8 @@ impl Rig {
     }
 
     /// One bare server-side apply for each object.
-    pub fn floor(&self, objects: &[Value], dry_run: bool) -> f64 {
-        timed(|| {
+    pub fn floor(&self, name: &str, objects: &[Value], dry_run: bool) -> Figures {
+        metered(name, &self.plane, None, || {
             concurrently(objects.len(), |index| {
                 let object = &objects[index];
                 let what =
@@ -155,17 +141,17 @@ impl Rig {
         serde_json::from_slice(&std::fs::read(self.plane.yard.folder.join("all.json")).unwrap()).unwrap()
     }
 
-    pub fn install_one(&self, objects: &[Value]) -> f64 {
+    pub fn install_one(&self, name: &str, controller: &Controller, objects: &[Value]) -> Figures {
         let files = self.packed(objects);
-        timed(|| {
+        metered(name, &self.plane, Some(controller), || {
             self.user.apply(NAMESPACE, &files);
             self.user.apply(NAMESPACE, &bundle("all", json!({"sources": [{"configMap": {"name": "all"}}]})));
             self.until(|applied| applied.contains_key("all"));
         })
     }
 
-    pub fn install_many(&self, count: usize) -> f64 {
-        timed(|| {
+    pub fn install_many(&self, name: &str, controller: &Controller, count: usize) -> Figures {
+        metered(name, &self.plane, Some(controller), || {
             concurrently(count, |index| {
                 drop(self.user.apply(NAMESPACE, &bundle(&format!("app-{index}"), json!({"resources": app(index, 0)}))))
             });
@@ -219,20 +205,4 @@ fn note(shared: &Applied, bundle: &Value) {
         applied.lock().unwrap().insert(bundle["metadata"]["name"].as_str().unwrap().into(), state);
         changed.notify_all();
     }
-}
-
-/// A line of `/proc/PID/status`, in MiB.
-pub fn memory(controller: &Controller, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", controller.process.id())).unwrap();
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>().ok())
-        .unwrap()
-        / 1024.0
-}
-
-/// User and system time, which Linux reports in hundredths of a second.
-pub fn cpu_seconds(controller: &Controller) -> f64 {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", controller.process.id())).unwrap();
-    stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
 }
