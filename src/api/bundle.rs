@@ -37,6 +37,8 @@ pub struct Bundle {
     /// Where `invalid` is set, only the fields that could be read.
     pub spec: Spec,
     pub invalid: Option<Failure>,
+    /// `spec.drift` is among the fields that could not be read.
+    pub lacks_drift_rules: bool,
     /// Of the fields that decide what is rendered, as the user wrote them, so that no later default changes it.
     pub content: Digest,
     pub raw_status: Json,
@@ -100,6 +102,7 @@ impl From<Wire> for Bundle {
             annotations: metadata.annotations,
             content: Digest::of(content.flat_map(|(field, json)| [field.clone(), json.value().to_string()])),
             invalid: decoded.as_ref().err().cloned(),
+            lacks_drift_rules: decoded.is_err() && spec.get("drift").is_some_and(|rules| !is_readable("drift", rules)),
             spec: decoded.unwrap_or_else(|_| salvage(spec)),
             raw_status: status,
         }
@@ -108,8 +111,12 @@ impl From<Wire> for Bundle {
 
 /// Enough to delete the bundle by: its account and its policies.
 fn salvage(mut fields: BTreeMap<String, Json>) -> Spec {
-    fields.retain(|field, json| decode(&BTreeMap::from([(field.clone(), json.clone())])).is_ok());
+    fields.retain(|field, json| is_readable(field, json));
     decode(&fields).unwrap_or_default()
+}
+
+fn is_readable(field: &str, json: &Json) -> bool {
+    decode(&BTreeMap::from([(field.into(), json.clone())])).is_ok()
 }
 
 fn decode(fields: &BTreeMap<String, Json>) -> Result<Spec, Failure> {
@@ -120,4 +127,22 @@ fn decode(fields: &BTreeMap<String, Json>) -> Result<Spec, Failure> {
         let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
         Failure::permanent(Reason::InvalidSpec, format!("spec.{}: {cause}", error.path()))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn unreadable_drift_rules_are_noticed_behind_another_error() {
+        let read = |drift| {
+            let bundle = json!({"spec": {"adopt": "Sometimes", "drift": drift}});
+            serde_json::from_str::<Bundle>(&bundle.to_string()).unwrap()
+        };
+        let bundle = read(json!({"mode": "Sometimes"}));
+        assert!(bundle.invalid.unwrap().message.starts_with("spec.adopt"));
+        assert!(bundle.lacks_drift_rules);
+        assert!(!read(json!({"mode": "Ignore"})).lacks_drift_rules);
+    }
 }

@@ -39,7 +39,7 @@ impl<'a> Pass<'a> {
             return Err(self.suspend());
         }
         // Without its rules for drift, a repair could undo what is meant to be left alone.
-        self.bundle.invalid.clone().filter(|invalid| invalid.message.starts_with("spec.drift")).map_or(Ok(()), Err)?;
+        self.bundle.invalid.clone().filter(|_| self.bundle.lacks_drift_rules).map_or(Ok(()), Err)?;
         self.open_books().await?;
         self.connect().await?;
         self.look().await;
