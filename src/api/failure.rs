@@ -1,7 +1,7 @@
 //! What went wrong, in the form that a condition takes.
 
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{error::Error, fmt};
 
 macro_rules! reasons {
     ($($name:ident),* $(,)?) => {
@@ -101,6 +101,15 @@ impl Failure {
         }
         Err(Self::new(first.reason, first.retry, lines.join("\n")))
     }
+}
+
+/// What the error was caused by, the nearest first.
+pub fn causes(error: &dyn Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    std::iter::successors(error.source(), |error| (*error).source())
+}
+
+pub fn root_cause(error: &dyn Error) -> String {
+    causes(error).last().unwrap_or(error).to_string()
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ mod transform;
 pub use bundle::{Bundle, BundleKey};
 pub use crd::{crd, crd_yaml};
 pub use digest::{Digest, Fingerprint};
-pub use failure::{Failure, Reason, Retry};
+pub use failure::{Failure, Reason, Retry, causes, root_cause};
 pub use interface::*;
 pub use json::{Json, items, text, to_yaml, truncate, yaml_safe};
 pub use k8s_openapi::jiff::Timestamp;

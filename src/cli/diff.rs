@@ -54,7 +54,7 @@ impl Changes {
     pub async fn of(scene: &Scene, revision: &Revision) -> Result<Self, Error> {
         let (seen, spec) = (scene.look(revision).await?, &scene.given.bundle.spec);
         let mut previews = scene.proposal(revision, &seen).preflight(Detail::Objects).await?;
-        let removals = if spec.prunes() { plan::removals(&seen, Some(revision), spec) } else { Vec::new() };
+        let removals = plan::prunable(&seen, revision, spec);
         for removal in &removals {
             let mut preview = Preview::of_removal(removal);
             if let Some(kind) = scene.target.cluster.kinds.any(&removal.id.kind).await?.filter(|_| !removal.keep) {

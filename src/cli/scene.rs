@@ -6,7 +6,7 @@ use crate::{
     cluster::{Reader, Remotes, Storage, Target, View},
     manifest::Revision,
     pipeline::{Gatherer, Proposal, Render},
-    plan::{Inventory, Ledger, Seen},
+    plan::{Inventory, Ledger, Seen, history},
     source::{Fetcher, Network, Want},
 };
 use std::{sync::Arc, time::Instant};
@@ -33,7 +33,7 @@ impl Scene {
             owner: Owner::new(key, None),
             remote_id: None,
         };
-        let mut ledger = match (Storage { api: connection.api(), key }).open().await {
+        let mut ledger = match (Storage { api: connection.api(), key: key.clone() }).open().await {
             Ok(books) => books.ledger,
             Err(failure) if failure.reason == Reason::ClusterUnreachable => return Err(failure.into()),
             Err(failure) => {
@@ -65,7 +65,8 @@ impl Scene {
     }
 
     pub async fn load(&self, revision: crate::api::Digest) -> Result<Arc<Revision>, Failure> {
-        let loaded = Storage { api: &self.home.api, key: &self.given.bundle.key }.load(&self.ledger, revision).await?;
+        let storage = Storage { api: &self.home.api, key: self.given.bundle.key.clone() };
+        let loaded = storage.load(&self.ledger, revision).await?;
         Ok(Arc::new(loaded).on(self.ledger.occasion_for(revision)))
     }
 
@@ -92,17 +93,7 @@ pub async fn desired(given: &Given, scene: Option<&Scene>) -> Result<Arc<Revisio
         eprintln!(
             "warning: the bundle is pinned to revision {pin}, so its sources have no effect; see `kubectl bundle rollback --unpin`"
         );
-        let entry = scene.ledger.history.iter().find(|entry| entry.stored.revision.to_string().starts_with(pin));
-        return scene
-            .load(
-                entry
-                    .ok_or_else(|| {
-                        Failure::permanent(Reason::RevisionUnavailable, format!("revision {pin} is not stored"))
-                    })?
-                    .stored
-                    .revision,
-            )
-            .await;
+        return scene.load(history::pinned(&scene.ledger.history, pin)?.stored.revision).await;
     }
     let fetcher = Fetcher::new(Network::unrestricted());
     let home = scene.map(|scene| &scene.home);

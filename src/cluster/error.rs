@@ -2,7 +2,7 @@
 
 use super::Address;
 use crate::{
-    api::{Failure, Reason, Retry, truncate},
+    api::{Failure, Reason, Retry, root_cause, truncate},
     plan::Cause,
 };
 use serde::Deserialize;
@@ -50,9 +50,7 @@ impl ApiError {
     }
 
     pub(super) fn unreachable(error: &dyn std::error::Error) -> Self {
-        Self::Unreachable(
-            std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string(),
-        )
+        Self::Unreachable(root_cause(error))
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {

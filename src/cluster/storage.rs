@@ -20,7 +20,7 @@ const PART_SIZE: usize = 900 << 10;
 
 pub struct Storage<'a> {
     pub api: &'a Api,
-    pub key: &'a BundleKey,
+    pub key: BundleKey,
 }
 
 /// A ledger, and what is known of its stored copy.
@@ -130,7 +130,7 @@ impl Storage<'_> {
 
     /// Finds the bundle's Secrets by their label, and deletes those that `ledger` does not name: all, with none.
     pub async fn sweep(&self, ledger: Option<&Ledger>) -> Result<(), ApiError> {
-        let labels = format!("{}={}", marks::STORAGE_OF, Owner::new(self.key, None).set_id);
+        let labels = format!("{}={}", marks::STORAGE_OF, Owner::new(&self.key, None).set_id);
         let all = Address::all(&Kind::secrets(), Some(&self.key.namespace));
         let parts = ledger
             .into_iter()
@@ -158,7 +158,7 @@ impl Storage<'_> {
     fn secret(&self, suffix: &str, role: &str, data: &[u8]) -> (Address, Value) {
         let secret = json!({
             "apiVersion": "v1", "kind": "Secret", "type": format!("manifestbundle.dev/{role}"),
-            "metadata": {"name": self.name(suffix), "labels": {marks::STORAGE_OF: Owner::new(self.key, None).set_id}},
+            "metadata": {"name": self.name(suffix), "labels": {marks::STORAGE_OF: Owner::new(&self.key, None).set_id}},
             "data": {"format": BASE64_STANDARD.encode(FORMAT), "data": BASE64_STANDARD.encode(data)},
         });
         (self.address(suffix), secret)

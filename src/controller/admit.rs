@@ -12,8 +12,7 @@ use crate::{
 impl Pass<'_> {
     pub async fn admit(&mut self, candidate: Candidate, dependencies: Progress) -> Progress {
         let (revision, ledger) = (&candidate.revision, &self.session.books.ledger);
-        let spec = &self.bundle.spec;
-        let removals = if spec.prunes() { plan::removals(&self.sight.seen, Some(revision), spec) } else { Vec::new() };
+        let removals = plan::prunable(&self.sight.seen, revision, &self.bundle.spec);
         let is_in_force = !self.needs_readmission()
             && ledger.in_force().is_some_and(|entry| entry.stored.revision == revision.digest);
         if is_in_force && removals.iter().all(|removal| ledger.may_remove.contains(&removal.digest().fingerprint())) {
@@ -153,7 +152,7 @@ impl Pass<'_> {
     }
 
     async fn shelve(&mut self, candidate: &Candidate) -> Progress {
-        let stored = Self::storage(self.context, &self.bundle).store(&candidate.revision).await;
+        let stored = self.storage().store(&candidate.revision).await;
         let parts = stored.map_err(|error| error.failure(Reason::ApplyFailed).at("storing the revision"))?;
         self.session.books.ledger.shelf.insert(candidate.revision.digest, parts);
         Ok(())

@@ -23,6 +23,27 @@ impl Backoff {
         self.failures = self.failures.saturating_add(1);
     }
 
+    /// Notes a failure, or starts afresh after a success.
+    pub fn settle<T>(&mut self, result: &Result<T, Failure>) {
+        match result {
+            Ok(_) => *self = Self::default(),
+            Err(failure) => self.note(failure),
+        }
+    }
+
+    /// Runs the step, unless its last failure still stands.
+    pub async fn attempt<T>(&mut self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        self.standing().cloned().map_or(Ok(()), Err)?;
+        let result = step.await;
+        self.settle(&result);
+        result
+    }
+
+    /// The last failure, while it waits for a retry at a set time. One without such a time may pass at any wake.
+    pub fn pausing(&self) -> Option<&Failure> {
+        self.standing().filter(|_| self.due_at().is_some())
+    }
+
     /// The last failure, until it is time to try again.
     pub fn standing(&self) -> Option<&Failure> {
         self.last.as_ref().filter(|(_, due)| due.is_none_or(|due| Instant::now() < due)).map(|(failure, _)| failure)

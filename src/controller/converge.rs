@@ -20,6 +20,7 @@ use std::{
 /// A change that comes back within this time of its repair is a strike.
 const STRIKE_WINDOW: Duration = Duration::from_secs(5);
 const FREE_STRIKES: u32 = 8;
+const SLICE_PAUSE: Duration = Duration::from_millis(500);
 const MAX_EVENTS_PER_STAGE: usize = 10;
 /// An install smaller than this is over before anyone could read that it has begun.
 const WORTH_ANNOUNCING: usize = 50;
@@ -116,10 +117,10 @@ impl Pass<'_> {
             {
                 return Ok(None);
             }
-            let (failure, due_at) = (trouble.backoff.standing().cloned(), trouble.backoff.due_at());
+            let (failure, due_at) = (trouble.backoff.pausing().cloned(), trouble.backoff.due_at());
             let truce_ends =
                 trouble.strikes.and_then(truce_end).filter(|end| need != Need::Apply && Instant::now() < *end);
-            if let Some(failure) = failure.filter(|_| due_at.is_some()) {
+            if let Some(failure) = failure {
                 self.wake_by(due_at);
                 return Err(failure);
             }
@@ -179,13 +180,9 @@ impl Pass<'_> {
         if audit.due_at <= Instant::now() {
             slice = audit.next_member..audit.next_member + FAN_OUT;
             let is_last = slice.end >= revision.members.len();
-            audit.next_member = if is_last { 0 } else { slice.end };
-            audit.due_at = Instant::now()
-                + if is_last { self.context.options.audit_interval.into() } else { Duration::from_millis(500) };
-            if is_last
-                && let Err(error) =
-                    Self::storage(self.context, &self.bundle).sweep(Some(&self.session.books.ledger)).await
-            {
+            let pause = if is_last { self.context.options.audit_interval.into() } else { SLICE_PAUSE };
+            (audit.next_member, audit.due_at) = (if is_last { 0 } else { slice.end }, Instant::now() + pause);
+            if is_last && let Err(error) = self.storage().sweep(Some(&self.session.books.ledger)).await {
                 tracing::warn!(%error, "could not look for stray revisions");
             }
         }

@@ -19,19 +19,12 @@ const SHARED_FETCH_AGE: Duration = Duration::from_secs(30);
 
 impl Pass<'_> {
     pub async fn load_in_force(&mut self) -> Progress {
-        let session = &mut *self.session;
+        let (storage, session) = (self.storage(), &mut *self.session);
         let Some(entry) = session.books.ledger.in_force().filter(|_| session.in_force.is_none()) else { return Ok(()) };
-        let result = match session.memo.loading.standing() {
-            Some(failure) => Err(failure.clone()),
-            None => {
-                let loaded =
-                    Self::storage(self.context, &self.bundle).load(&session.books.ledger, entry.stored.revision).await;
-                loaded
-                    .map(|revision| session.in_force = Some(Arc::new(revision).on(entry.occasion)))
-                    .inspect_err(|failure| session.memo.loading.note(failure))
-            }
-        };
-        result.inspect_err(|_| self.wake_by(self.session.memo.loading.due_at()))
+        let loaded = session.memo.loading.attempt(storage.load(&session.books.ledger, entry.stored.revision)).await;
+        let result = loaded.map(|revision| session.in_force = Some(Arc::new(revision).on(entry.occasion)));
+        self.wake_by(self.session.memo.loading.due_at());
+        result
     }
 
     pub async fn desired(&mut self) -> Result<Candidate, Failure> {
@@ -136,9 +129,7 @@ impl Pass<'_> {
         };
         let revision = match session.in_force.clone().filter(|revision| revision.digest == stored.revision) {
             Some(revision) => revision,
-            None => {
-                Arc::new(Self::storage(self.context, &self.bundle).load(&session.books.ledger, stored.revision).await?)
-            }
+            None => Arc::new(self.storage().load(&session.books.ledger, stored.revision).await?),
         };
         Ok(Some(Candidate { revision, stored, occasion: Default::default() }))
     }

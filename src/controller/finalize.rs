@@ -54,7 +54,7 @@ impl Pass<'_> {
             }
             result => result.inspect_err(|_| self.session.memo.refused_since = None)?,
         }
-        let swept = Self::storage(self.context, &self.bundle).sweep(None).await;
+        let swept = self.storage().sweep(None).await;
         swept.map_err(|error| error.failure(Reason::PruneFailed).at("deleting the stored revisions"))?;
         self.patch_metadata(|bundle| Some(json!({"finalizers": Vec::from_iter(bundle.finalizers.iter().filter(|name| *name != marks::FINALIZER))}))).await
     }

@@ -100,7 +100,7 @@ impl Pass<'_> {
         }
         self.session.books.ledger.delete_hooks_done = Some(occasion);
         // In a namespace that is going, the ledger may be gone already.
-        let _ = Self::storage(self.context, &self.bundle).save(&mut self.session.books).await;
+        let _ = self.storage().save(&mut self.session.books).await;
         Ok(())
     }
 }

@@ -105,16 +105,11 @@ impl<'a> Pass<'a> {
     /// Gives the time of the next pass, should nothing wake the worker sooner.
     pub async fn run(mut self) -> Option<Instant> {
         let started = Instant::now();
-        let result = match self.session.memo.pass.standing() {
-            Some(failure) if self.session.memo.pass.due_at().is_some() && !self.session.kubeconfig.has_news() => {
-                Err(failure.clone())
-            }
+        let result = match self.session.memo.pass.pausing() {
+            Some(failure) if !self.session.kubeconfig.has_news() => Err(failure.clone()),
             _ => {
                 let result = self.reconcile().await;
-                match &result {
-                    Ok(()) => self.session.memo.pass = Default::default(),
-                    Err(failure) => self.session.memo.pass.note(failure),
-                }
+                self.session.memo.pass.settle(&result);
                 result
             }
         };

@@ -50,15 +50,11 @@ impl Pass<'_> {
         if self.report.blocked.as_ref().is_some_and(|blocked| blocked.reason != Reason::RolledBack) {
             return Ok(());
         }
-        let backoff = &self.session.memo.pruning;
-        let result = match backoff.standing().filter(|_| backoff.due_at().is_some()) {
+        let result = match self.session.memo.pruning.pausing() {
             Some(failure) => Err(failure.clone()),
             None => {
                 let result = self.prune_now(revision, healths).await;
-                match &result {
-                    Ok(()) => self.session.memo.pruning = Default::default(),
-                    Err(failure) => self.session.memo.pruning.note(failure),
-                }
+                self.session.memo.pruning.settle(&result);
                 result
             }
         };
@@ -69,8 +65,8 @@ impl Pass<'_> {
     async fn prune_now(&mut self, revision: &Revision, healths: &[Health]) -> Progress {
         let bundle = self.bundle.clone();
         let (spec, ledger) = (&bundle.spec, &self.session.books.ledger);
-        let mut removals = plan::removals(&self.sight.seen, Some(revision), spec);
-        removals.retain(|removal| spec.prunes() && ledger.may_remove.contains(&removal.digest().fingerprint()));
+        let mut removals = plan::prunable(&self.sight.seen, revision, spec);
+        removals.retain(|removal| ledger.may_remove.contains(&removal.digest().fingerprint()));
         // These stay members until they are taken: released, they would be nobody's should the heir change its mind.
         let wanted = self.wanted_by_heirs(&removals).await?;
         let spared = Vec::from_iter(removals.extract_if(.., |removal| !removal.keep && wanted.contains(&removal.id)));

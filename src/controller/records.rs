@@ -14,14 +14,14 @@ use std::sync::Arc;
 /// Each conflict means that another writer got through, so a few tries outlast a crowd.
 const MAX_TRIES: usize = 8;
 
-impl Pass<'_> {
-    pub fn storage<'b>(context: &'b super::Context, bundle: &'b Bundle) -> Storage<'b> {
-        Storage { api: &context.home.api, key: &bundle.key }
+impl<'a> Pass<'a> {
+    pub fn storage(&self) -> Storage<'a> {
+        Storage { api: &self.context.home.api, key: self.bundle.key.clone() }
     }
 
     pub async fn open_books(&mut self) -> Progress {
         if !self.session.books_are_open {
-            self.session.books = Self::storage(self.context, &self.bundle).open().await?;
+            self.session.books = self.storage().open().await?;
             let (inventory, namespace) = (&mut self.session.books.ledger.inventory, &self.bundle.key.namespace);
             if inventory.annotations(namespace).iter().any(|(key, value)| self.bundle.annotation(key) != Some(value)) {
                 inventory.extend(Inventory::from_annotations(&self.bundle));
@@ -39,7 +39,7 @@ impl Pass<'_> {
         if self.session.books.is_stored() || !self.session.books.is_saved() {
             self.mark_bundle().await?;
         }
-        let saved = Self::storage(self.context, &self.bundle).save(&mut self.session.books).await;
+        let saved = self.storage().save(&mut self.session.books).await;
         // What is in memory may now be ahead of what is stored, and must not be acted on.
         self.session.books_are_open &= saved.is_ok();
         saved.map_err(|error| error.failure(Reason::ApplyFailed).at("saving the ledger"))
@@ -56,8 +56,7 @@ impl Pass<'_> {
         let ledger = &mut self.session.books.ledger;
         history::trim(&mut ledger.history, self.bundle.spec.history_limit());
         self.report.history = Some(history::report(&ledger.history));
-        let storage = Self::storage(self.context, &self.bundle);
-        if let Err(error) = storage.tidy(&mut self.session.books.ledger).await {
+        if let Err(error) = self.storage().tidy(&mut self.session.books.ledger).await {
             tracing::warn!(%error, "could not delete an old revision");
         }
         self.save_books().await

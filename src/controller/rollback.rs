@@ -14,33 +14,21 @@ use std::{sync::Arc, time::Duration};
 impl Pass<'_> {
     /// The revision that `rollback.toRevision` names. No source is needed for it.
     pub async fn pinned(&mut self, wanted: &str) -> Result<Candidate, Failure> {
-        let history = &self.session.books.ledger.history;
-        let Some(entry) = history.iter().find(|entry| entry.stored.revision.to_string().starts_with(wanted)).cloned()
-        else {
-            let kept = Vec::from_iter(history.iter().map(|entry| entry.stored.revision.short())).join(", ");
-            return Err(Failure::permanent(
-                Reason::RevisionUnavailable,
-                format!("spec.rollback.toRevision: {wanted} is not stored; the history has: {kept}"),
-            ));
-        };
+        let entry = plan::history::pinned(&self.session.books.ledger.history, wanted)?.clone();
         let candidate = self.restore(&entry).await?;
         self.report.notes.push("It is pinned by spec.rollback.toRevision; the sources are not followed.".into());
         Ok(candidate)
     }
 
     async fn restore(&mut self, entry: &Entry) -> Result<Candidate, Failure> {
-        let (session, digest) = (&mut *self.session, entry.stored.revision);
+        let (storage, session, digest) = (self.storage(), &mut *self.session, entry.stored.revision);
         let is_in_force = session.books.ledger.in_force().is_some_and(|entry| entry.stored.revision == digest);
         let occasion = if is_in_force { session.books.ledger.occasion_for(digest) } else { Occasion::Rollback };
         let held =
             session.in_force.iter().chain(&session.memo.restored).find(|revision| revision.digest == digest).cloned();
-        let revision = match (held, session.memo.restoring.standing()) {
-            (Some(revision), _) => Ok(revision),
-            (None, Some(failure)) => Err(failure.clone()),
-            (None, None) => {
-                let loaded = Self::storage(self.context, &self.bundle).load(&session.books.ledger, digest).await;
-                loaded.map(Arc::new).inspect_err(|failure| session.memo.restoring.note(failure))
-            }
+        let revision = match held {
+            Some(revision) => Ok(revision),
+            None => session.memo.restoring.attempt(storage.load(&session.books.ledger, digest)).await.map(Arc::new),
         };
         let revision = revision.inspect_err(|_| self.wake_by(self.session.memo.restoring.due_at()))?.on(occasion);
         self.session.memo.restored = Some(revision.clone());
@@ -145,45 +133,26 @@ impl Pass<'_> {
     /// It needs no approval, and a held prune does not hold it up. The rejection is saved in the same write.
     async fn roll_back(&mut self, fallback: &Entry, rejection: Rejection) -> Progress {
         let candidate = self.restore(fallback).await?;
-        let (session, spec, seen) = (&mut *self.session, &self.bundle.spec, &self.sight.seen);
-        if session.memo.rolling_back.standing().is_none() {
-            let proposal = Proposal {
-                bundle: &self.bundle,
-                target: &self.target,
-                revision: &candidate.revision,
-                ledger: &session.books.ledger,
-                seen,
-            };
-            match proposal.preflight(Detail::Validity).await {
-                Ok(_) => session.memo.rolling_back = Default::default(),
-                Err(failure) => session.memo.rolling_back.note(&failure),
-            }
-        }
-        if let (Some(failure), due_at) = (session.memo.rolling_back.last().cloned(), session.memo.rolling_back.due_at())
-        {
-            self.wake_by(due_at);
-            return Err(failure);
-        }
-        let mut removals =
-            if spec.prunes() { plan::removals(seen, Some(&candidate.revision), spec) } else { Vec::new() };
-        if plan::hold(&removals, seen, 0, &candidate.revision, spec).is_some() {
+        let (bundle, revision, seen) = (&*self.bundle, &*candidate.revision, &self.sight.seen);
+        let proposal = Proposal { bundle, target: &self.target, revision, ledger: &self.session.books.ledger, seen };
+        let checked = self.session.memo.rolling_back.attempt(proposal.preflight(Detail::Validity)).await;
+        let mut removals = plan::prunable(seen, revision, &bundle.spec);
+        if plan::hold(&removals, seen, 0, revision, &bundle.spec).is_some() {
             removals.clear();
         }
+        self.wake_by(self.session.memo.rolling_back.due_at());
+        checked?;
         self.put_in_force(candidate, &removals, Some(rejection)).await
     }
 
     /// Time that the controller was away does not count against a revision that it had yet to apply.
     pub fn restart_clock(&mut self) {
-        let waiting = self
-            .session
-            .books
-            .ledger
-            .history
-            .first_mut()
-            .filter(|entry| entry.applied_at.is_none() && entry.failure.is_none());
-        waiting
-            .filter(|_| self.bundle.spec.rollback.on_failure)
-            .into_iter()
-            .for_each(|entry| entry.started_at = Timestamp::now());
+        if let Some(entry) = self.session.books.ledger.history.first_mut()
+            && self.bundle.spec.rollback.on_failure
+            && entry.applied_at.is_none()
+            && entry.failure.is_none()
+        {
+            entry.started_at = Timestamp::now();
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Stored;
 use crate::{
-    api::{HistoryEntry, RevisionOutcome, Timestamp},
+    api::{Failure, HistoryEntry, Reason, RevisionOutcome, Timestamp},
     manifest::Occasion,
 };
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,15 @@ pub fn trim(history: &mut Vec<Entry>, limit: usize) {
         count += 1;
         count <= limit.max(1) || Some(entry.number) == fallback
     });
+}
+
+/// The entry that `rollback.toRevision` names, by a prefix of its digest.
+pub fn pinned<'a>(history: &'a [Entry], wanted: &str) -> Result<&'a Entry, Failure> {
+    history.iter().find(|entry| entry.stored.revision.to_string().starts_with(wanted)).ok_or_else(|| {
+        let kept = Vec::from_iter(history.iter().map(|entry| entry.stored.revision.short())).join(", ");
+        let cause = format!("spec.rollback.toRevision: {wanted} is not stored; the history has: {kept}");
+        Failure::permanent(Reason::RevisionUnavailable, cause)
+    })
 }
 
 pub fn report(history: &[Entry]) -> Vec<HistoryEntry> {

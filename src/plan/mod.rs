@@ -16,4 +16,4 @@ pub use need::{Need, health_of, need};
 pub use observed::{MANUAL_MANAGERS, Observed, Replicas, Seen};
 pub use obstacle::{Cause, MANAGER as CLEARING_MANAGER, clear_obstacles, is_immutability};
 pub use order::{Step, Wave};
-pub use prune::{Removal, hold, is_kept_kind, removals};
+pub use prune::{Removal, hold, is_kept_kind, prunable, removals};

@@ -57,6 +57,11 @@ pub fn removals(seen: &Seen, wanted: Option<&Revision>, spec: &Spec) -> Vec<Remo
     removals
 }
 
+/// What pruning would remove, were `revision` in force.
+pub fn prunable(seen: &Seen, revision: &Revision, spec: &Spec) -> Vec<Removal> {
+    if spec.prunes() { removals(seen, Some(revision), spec) } else { Vec::new() }
+}
+
 pub fn is_kept_kind(kind: &GroupKind, spec: &Spec) -> bool {
     match &spec.prune_guard.keep_kinds {
         Some(kept) => kept

@@ -1,7 +1,10 @@
 //! Downloads. Every hop is checked against the address rules, and credentials stay with the origin they are for.
 
 use super::{Answer, Credentials, Download, FetchError, Network, sha256, unpack, verify};
-use crate::{api::HttpOrigin, manifest::MAX_BYTES};
+use crate::{
+    api::{HttpOrigin, causes, root_cause},
+    manifest::MAX_BYTES,
+};
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use std::time::Duration;
@@ -150,16 +153,6 @@ impl Reply {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
-}
-
-fn causes<'a>(
-    error: &'a (dyn std::error::Error + 'static),
-) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
-    std::iter::successors(Some(error), |error| error.source())
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    causes(error).last().unwrap_or(error).to_string()
 }
 
 /// Without its user and query, which may be credentials.

@@ -1,11 +1,13 @@
 //! What one reconcile found, and the status that says so.
 
 use super::{Change, condition::ConditionError};
-use crate::api::{
-    self, Bundle, BundleStatus, Digest, Failure, Plan, Reason, ResourceStatus, Retry, Summary, Timestamp, Truth,
-    WriteMode, items, text, truncate,
+use crate::{
+    api::{
+        self, Bundle, BundleStatus, Digest, Failure, Plan, Reason, ResourceStatus, Retry, Summary, Timestamp, Truth,
+        WriteMode, items, text, truncate,
+    },
+    manifest::{Revision, pointer},
 };
-use crate::manifest::{Revision, pointer};
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
