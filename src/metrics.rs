@@ -1,6 +1,7 @@
 //! Prometheus metrics. Only the two per-bundle gauges grow with the cluster, by one series each for a bundle.
 
 use crate::api::{BundleKey, Reason};
+use parking_lot::Mutex;
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, EncodeMetric},
@@ -15,7 +16,7 @@ use prometheus_client::{
 };
 use std::{
     collections::BTreeMap,
-    sync::{Arc, LazyLock, Mutex, PoisonError},
+    sync::{Arc, LazyLock},
 };
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
@@ -64,7 +65,7 @@ impl Metrics {
 
     /// The reason of the bundle's `Ready` and whether it is stalled; `None` once it is not this process's.
     pub fn set_bundle(&self, key: &BundleKey, state: Option<(Reason, bool)>) {
-        let mut bundles = self.bundles.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bundles = self.bundles.0.lock();
         match state {
             Some(state) => bundles.insert(key.clone(), state),
             None => bundles.remove(key),
@@ -82,7 +83,7 @@ struct Bundles(Arc<Mutex<BTreeMap<BundleKey, (Reason, bool)>>>);
 
 impl Collector for Bundles {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
-        let bundles = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let bundles = self.0.lock();
         for (name, help) in [
             ("ready", "Whether the bundle is ready, with the reason"),
             ("stalled", "Whether the bundle needs a person"),

@@ -1,6 +1,6 @@
 //! Requests to one API server as one identity. Bodies are raw JSON, and every request has a deadline.
 
-use super::{ApiError, Kind, error::Account, lock};
+use super::{ApiError, Kind, error::Account};
 use crate::{
     api::{text, yaml_safe},
     manifest::ObjectId,
@@ -9,11 +9,12 @@ use bytes::Bytes;
 use http::{Method, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json, value::RawValue};
 use std::{
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -36,11 +37,11 @@ pub struct Fence(Mutex<Option<Instant>>);
 
 impl Fence {
     pub fn open_until(&self, deadline: Instant) {
-        *lock(&self.0) = Some(deadline);
+        *self.0.lock() = Some(deadline);
     }
 
     fn is_closed(&self) -> bool {
-        lock(&self.0).is_some_and(|deadline| deadline <= Instant::now())
+        self.0.lock().is_some_and(|deadline| deadline <= Instant::now())
     }
 }
 

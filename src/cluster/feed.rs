@@ -3,13 +3,14 @@
 //! kube's watcher is not used here: it hides a list's resourceVersion, which orders our own writes against the
 //! watch, and it cannot start from "now" without listing everything first.
 
-use super::{Address, ApiError, Cluster, Kind, Query, lock};
+use super::{Address, ApiError, Cluster, Kind, Query};
 use crate::{api::text, manifest::GroupKind};
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use serde_json::Value;
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 use tokio::{sync::watch, task::AbortHandle, time};
@@ -79,7 +80,7 @@ impl<S> Default for Feeds<S> {
 
 impl<S: Sink> Feeds<S> {
     pub fn hold(&self, cluster: &Cluster, scope: &Scope, sink: impl FnOnce() -> S) -> Arc<Feed<S>> {
-        let mut feeds = lock(&self.0);
+        let mut feeds = self.0.lock();
         let running = feeds.get(scope).and_then(Weak::upgrade);
         // A newcomer may know that the kind has just arrived.
         if let Some(feed) = running.filter(|feed| !matches!(*feed.state.borrow(), State::Absent)) {

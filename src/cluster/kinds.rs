@@ -1,15 +1,16 @@
 //! Discovery, one group at a time, so that a dead aggregated API harms only those who use it.
 
-use super::{Api, ApiError, lock};
+use super::{Api, ApiError};
 use crate::{
     api::{self, Failure, Reason, Retry, items, text},
     manifest::{GroupKind, is_api_version},
 };
 use futures::StreamExt;
+use parking_lot::Mutex;
 use serde_json::Value;
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -85,13 +86,13 @@ impl Kinds {
     pub async fn exact(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Kind>>, ApiError> {
         let found = self.in_version(api_version, |candidate| candidate.id.kind == kind).await?.pop();
         if let Some(kind) = &found {
-            lock(&self.served).entry(kind.id.clone()).or_insert_with(|| kind.clone());
+            self.served.lock().entry(kind.id.clone()).or_insert_with(|| kind.clone());
         }
         Ok(found)
     }
 
     pub async fn any(&self, kind: &GroupKind) -> Result<Option<Arc<Kind>>, ApiError> {
-        if let Some(known) = lock(&self.served).get(kind) {
+        if let Some(known) = self.served.lock().get(kind) {
             return Ok(Some(known.clone()));
         }
         for version in self.versions_of(&kind.group).await? {
@@ -153,7 +154,7 @@ impl Kinds {
                 listing.as_ref().is_some_and(|(read_at, _)| read_at.elapsed() < MISS_STANDS * 10)
             })
         };
-        lock(&self.versions).retain(|version, listing| GroupKind::new(version, "").is_built_in() || is_recent(listing));
+        self.versions.lock().retain(|version, listing| GroupKind::new(version, "").is_built_in() || is_recent(listing));
         let versions = self.all_versions().await?;
         let listings = Vec::from_iter(versions.iter().map(|version| self.in_version(version, |_| true)));
         let mut kinds = Vec::new();
@@ -175,8 +176,8 @@ impl Kinds {
 
     /// For when a request shows that what is cached is out of date.
     pub fn forget(&self, kind: &Kind) {
-        lock(&self.served).remove(&kind.id);
-        lock(&self.versions).remove(&kind.api_version);
+        self.served.lock().remove(&kind.id);
+        self.versions.lock().remove(&kind.api_version);
     }
 
     async fn versions_of(&self, group: &str) -> Result<Vec<String>, ApiError> {
@@ -199,7 +200,7 @@ impl Kinds {
             return Ok(Vec::new());
         }
         let listing = {
-            let mut versions = lock(&self.versions);
+            let mut versions = self.versions.lock();
             if versions.len() > MAX_CACHED_VERSIONS {
                 versions.clear();
             }

@@ -1,15 +1,16 @@
 //! The cache of one kind's members, for all bundles at once.
 
-use super::{Kind, Query, feed::Sink, is_later, lock};
+use super::{Kind, Query, feed::Sink, is_later};
 use crate::{
     api::{BundleKey, Digest, Fingerprint, marks, text},
     manifest::{GroupKind, ObjectId},
     plan::{Observed, Seen},
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 use tokio::sync::Notify;
 
@@ -29,17 +30,17 @@ impl Roster {
     pub fn enrol(&self, key: &BundleKey, waker: Option<Arc<Notify>>) {
         let seat = seat(&key.namespace, &marks::label_value(&key.name));
         match waker {
-            Some(waker) => lock(&self.wakers).insert(seat, waker),
-            None => lock(&self.wakers).remove(&seat),
+            Some(waker) => self.wakers.lock().insert(seat, waker),
+            None => self.wakers.lock().remove(&seat),
         };
     }
 
     fn has(&self, seat: Fingerprint) -> bool {
-        lock(&self.wakers).contains_key(&seat)
+        self.wakers.lock().contains_key(&seat)
     }
 
     fn wake(&self, seat: Fingerprint) {
-        if let Some(waker) = lock(&self.wakers).get(&seat) {
+        if let Some(waker) = self.wakers.lock().get(&seat) {
             waker.notify_one();
         }
     }
@@ -104,7 +105,7 @@ impl Store {
 
     /// Adds one bundle's members to `seen`, and hands over their endings.
     pub fn read(&self, set_id: &str, seen: &mut Seen, endings: &mut Seen) {
-        let (mut contents, set) = (lock(&self.contents), set_key(set_id));
+        let (mut contents, set) = (self.contents.lock(), set_key(set_id));
         seen.extend(contents.sets.get(&set).into_iter().flatten().map(|(id, observed)| (id.clone(), observed.clone())));
         endings.extend(contents.endings.remove(&set).into_iter().flatten());
     }
@@ -112,14 +113,14 @@ impl Store {
     /// Takes in the answer to a request of ours, so that the next reconcile does not act on what came before it.
     pub fn learn(&self, object: &Value, missed_by_watch: bool) {
         let Some(sighting) = self.condense(object) else { return };
-        let mut contents = lock(&self.contents);
+        let mut contents = self.contents.lock();
         if missed_by_watch || is_later(&sighting.observed.version, &contents.version) {
             self.put(&mut contents, sighting, false);
         }
     }
 
     pub fn forget(&self, id: &ObjectId, version: &str) {
-        let mut contents = lock(&self.contents);
+        let mut contents = self.contents.lock();
         if contents.get(id).is_some_and(|observed| observed.version == version) {
             contents.remove(id);
         }
@@ -177,7 +178,7 @@ impl Sink for Store {
     }
 
     fn reset(&self, items: Vec<Sighting>, version: &str) {
-        let mut contents = lock(&self.contents);
+        let mut contents = self.contents.lock();
         let listed: HashSet<&ObjectId> = items.iter().map(|item| &item.id).collect();
         for gone in Vec::from_iter(contents.holders.keys().filter(|id| !listed.contains(id)).cloned()) {
             self.drop_as_of(&mut contents, &gone, version);
@@ -191,7 +192,7 @@ impl Sink for Store {
     fn update(&self, object: &Value, deleted: bool) {
         let (sighting, version) =
             (self.condense(object).filter(|_| !deleted), text(&object["metadata"]["resourceVersion"]));
-        let mut contents = lock(&self.contents);
+        let mut contents = self.contents.lock();
         match sighting {
             Some(sighting) => self.put(&mut contents, sighting, true),
             None => self.drop_as_of(&mut contents, &ObjectId::in_kind(self.kind.clone(), object), version),
@@ -200,6 +201,6 @@ impl Sink for Store {
     }
 
     fn alert(&self) {
-        lock(&self.contents).holders.values().for_each(|holder| self.roster.wake(holder.seat));
+        self.contents.lock().holders.values().for_each(|holder| self.roster.wake(holder.seat));
     }
 }

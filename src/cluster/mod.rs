@@ -88,11 +88,6 @@ impl Target {
     }
 }
 
-/// For state that stays sound should a holder panic.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// Whether one resourceVersion is known to be later than another of the same kind.
 pub fn is_later(version: &str, than: &str) -> bool {
     let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());

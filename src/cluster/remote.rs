@@ -1,15 +1,16 @@
 //! Clusters that bundles reach by a kubeconfig of their own.
 
 use super::{
-    Address, Api, ApiError, Cluster, ExecRule, Fence, Kind, Query, Reader, Roster, Target, connect, kubeconfig, lock,
+    Address, Api, ApiError, Cluster, ExecRule, Fence, Kind, Query, Reader, Roster, Target, connect, kubeconfig,
 };
 use crate::{
     api::{Bundle, Digest, Failure, KubeConfig, Owner, Reason, Retry, text},
     source::{Network, files_of},
 };
+use parking_lot::Mutex;
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -58,14 +59,14 @@ impl Remotes {
             context.as_deref().unwrap_or_default().as_bytes(),
             bundle.key.namespace.as_bytes(),
         ]);
-        let known = lock(&self.open).get(&key).and_then(|(cluster, id)| Some((cluster.upgrade()?, id.clone())));
+        let known = self.open.lock().get(&key).and_then(|(cluster, id)| Some((cluster.upgrade()?, id.clone())));
         let (cluster, id) = match known {
             Some(known) => known,
             None => {
                 let file = kubeconfig::confine(&content, context.as_deref(), &bundle.key.namespace, &self.exec_rules)
                     .map_err(|failure| failure.at(&place))?;
                 let (cluster, id) = Box::pin(self.connect(file)).await.map_err(|failure| failure.at(&place))?;
-                let mut open = lock(&self.open);
+                let mut open = self.open.lock();
                 open.retain(|_, (cluster, _)| cluster.strong_count() > 0);
                 let (shared, _) = open.entry(key).or_insert_with(|| (Arc::downgrade(&cluster), id.clone()));
                 (shared.upgrade().unwrap_or(cluster), id)

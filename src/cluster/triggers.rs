@@ -4,14 +4,14 @@
 use super::{
     Cluster, Kind, Query,
     feed::{Feed, Sink, State},
-    lock,
 };
 use crate::manifest::{GroupKind, ObjectId};
+use parking_lot::Mutex;
 use serde_json::Value;
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
@@ -54,11 +54,11 @@ impl Sink for Board {
 
     fn update(&self, object: &Value, _: bool) {
         let id = ObjectId::in_kind(self.kind.clone(), object);
-        lock(&self.signals).get(&id).into_iter().flatten().for_each(|signal| signal.fire());
+        self.signals.lock().get(&id).into_iter().flatten().for_each(|signal| signal.fire());
     }
 
     fn alert(&self) {
-        lock(&self.signals).values().flatten().for_each(|signal| signal.fire());
+        self.signals.lock().values().flatten().for_each(|signal| signal.fire());
     }
 }
 
@@ -81,7 +81,7 @@ impl Trigger {
             let board = || Board { kind: id.kind.clone(), signals: Mutex::default() };
             let feed = watches.triggers.hold(cluster, &(id.kind.clone(), namespace), board);
             let state = feed.state().await;
-            lock(&feed.sink.signals).entry(id.clone()).or_default().push(trigger.signal.clone());
+            feed.sink.signals.lock().entry(id.clone()).or_default().push(trigger.signal.clone());
             trigger.feeds.push(feed);
             if !matches!(state, State::Denied) {
                 break;
@@ -108,7 +108,7 @@ impl Trigger {
 impl Drop for Trigger {
     fn drop(&mut self) {
         for feed in &self.feeds {
-            let mut signals = lock(&feed.sink.signals);
+            let mut signals = feed.sink.signals.lock();
             let mut others = signals.remove(&self.id).unwrap_or_default();
             others.retain(|signal| !Arc::ptr_eq(signal, &self.signal));
             if !others.is_empty() {

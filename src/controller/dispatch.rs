@@ -4,20 +4,18 @@ use super::{
     Context,
     worker::{self, Slot},
 };
-use crate::{
-    api::{self, Bundle, BundleKey},
-    cluster::lock,
-};
+use crate::api::{self, Bundle, BundleKey};
 use futures::StreamExt;
 use kube::{
     Resource,
     core::{NamespaceResourceScope, ObjectMeta},
     runtime::watcher,
 };
+use parking_lot::Mutex;
 use std::{
     borrow::Cow,
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 /// The bundles, of any shard, that name others in `dependsOn` or `takeOverFrom`.
@@ -26,7 +24,7 @@ pub struct Peers(Mutex<HashMap<BundleKey, Arc<Bundle>>>);
 
 impl Peers {
     pub fn matching(&self, wanted: impl Fn(&Bundle) -> bool) -> Vec<Arc<Bundle>> {
-        lock(&self.0).values().filter(|bundle| wanted(bundle)).cloned().collect()
+        self.0.lock().values().filter(|bundle| wanted(bundle)).cloned().collect()
     }
 }
 
@@ -102,7 +100,7 @@ impl Dispatcher {
 
     /// Wakes those that it takes over from, or did: they may be sparing objects for it.
     fn set_peer(&self, key: &BundleKey, peer: Option<Arc<Bundle>>) {
-        let mut peers = lock(&self.context.peers.0);
+        let mut peers = self.context.peers.0.lock();
         let former = match &peer {
             Some(peer) => peers.insert(key.clone(), peer.clone()),
             None => peers.remove(key),

@@ -1,12 +1,13 @@
 //! The probes, and the metrics.
 
 use super::Context;
-use crate::{cluster::lock, metrics::METRICS};
+use crate::metrics::METRICS;
 use http::{Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use std::{
     convert::Infallible,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -19,16 +20,16 @@ pub struct Contact(Mutex<Option<Instant>>);
 
 impl Contact {
     pub fn made(&self) {
-        *lock(&self.0) = Some(Instant::now());
+        *self.0.lock() = Some(Instant::now());
     }
 
     /// A watch that is back gives no sign of it, so trouble is over once it has not recurred.
     pub fn lost(&self) {
-        lock(&self.0).iter_mut().for_each(|good_from| *good_from = Instant::now() + TROUBLE_STANDS);
+        self.0.lock().iter_mut().for_each(|good_from| *good_from = Instant::now() + TROUBLE_STANDS);
     }
 
     fn is_good(&self) -> bool {
-        lock(&self.0).is_some_and(|good_from| good_from <= Instant::now())
+        self.0.lock().is_some_and(|good_from| good_from <= Instant::now())
     }
 }
 

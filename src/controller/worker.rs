@@ -3,13 +3,14 @@
 use super::{Context, backoff::Backoff, pass::Pass, session::Session};
 use crate::{
     api::{Bundle, Failure, Reason, Retry},
-    cluster::{is_later, lock},
+    cluster::is_later,
     metrics::METRICS,
 };
 use futures::FutureExt;
+use parking_lot::Mutex;
 use std::{
     panic::AssertUnwindSafe,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 use tokio::{sync::Notify, time};
@@ -33,12 +34,12 @@ impl Slot {
     }
 
     pub fn bundle(&self) -> Arc<Bundle> {
-        lock(&self.latest).clone()
+        self.latest.lock().clone()
     }
 
     /// Takes the bundle if it is news, and says so.
     pub fn offer(&self, bundle: Arc<Bundle>) -> bool {
-        let mut latest = lock(&self.latest);
+        let mut latest = self.latest.lock();
         let is_news = bundle.uid == latest.uid && is_later(&bundle.version, &latest.version);
         if is_news {
             *latest = bundle;

@@ -9,9 +9,10 @@ use crate::{
     api::{Digest, Remote},
     render::Tree,
 };
+use parking_lot::Mutex;
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -64,7 +65,7 @@ impl Fetcher {
         digest_of: impl FnOnce(&Tree) -> Digest,
     ) -> Result<Fetched, FetchError> {
         let key = Digest::of([serde_json::json!(remote).to_string(), credentials.digest().to_string()]);
-        let slot = self.entries.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let slot = self.entries.lock().entry(key).or_default().clone();
         let mut slot = slot.lock().await;
         let usable =
             slot.as_ref().filter(|entry| entry.tree.is_some() || !want.files && entry.digests.contains_key(&usage));
@@ -121,7 +122,7 @@ impl Fetcher {
 
     /// Keeps the most recently checked.
     fn make_room(&self) {
-        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.entries.lock();
         if entries.len() > MAX_ENTRIES {
             entries.clear();
         }
