@@ -1,27 +1,18 @@
 //! Requests to one API server as one identity. Bodies are raw JSON, and every request has a deadline.
 
-use super::{ApiError, Kind, error::Account};
-use crate::{
-    api::{text, yaml_safe},
-    manifest::ObjectId,
-};
+use super::{Address, ApiError, Fence, error::Account};
+use crate::api::{text, yaml_safe};
 use bytes::Bytes;
 use http::{Method, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use parking_lot::Mutex;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json, value::RawValue};
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 const MAX_TRIES: u32 = 4;
 pub(super) const MAX_REPLY: usize = 128 << 20;
 const PAGE: &str = "250";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Clone)]
 pub struct Api {
@@ -29,64 +20,6 @@ pub struct Api {
     account: Option<Arc<Account>>,
     timeout: Duration,
     fence: Arc<Fence>,
-}
-
-/// Stops all writes once the lease may be another's, even in a process that was frozen and has yet to notice.
-#[derive(Default)]
-pub struct Fence(Mutex<Option<Instant>>);
-
-impl Fence {
-    pub fn open_until(&self, deadline: Instant) {
-        *self.0.lock() = Some(deadline);
-    }
-
-    fn is_closed(&self) -> bool {
-        self.0.lock().is_some_and(|deadline| deadline <= Instant::now())
-    }
-}
-
-/// An object or, with no name, a collection.
-#[derive(Clone, Debug)]
-pub struct Address {
-    pub kind: Arc<Kind>,
-    pub namespace: Option<String>,
-    pub name: Option<String>,
-    pub subresource: Option<&'static str>,
-}
-
-impl Address {
-    pub fn all(kind: &Arc<Kind>, namespace: Option<&str>) -> Self {
-        Self {
-            kind: kind.clone(),
-            namespace: namespace.filter(|_| kind.namespaced).map(String::from),
-            name: None,
-            subresource: None,
-        }
-    }
-
-    pub fn of(kind: &Arc<Kind>, id: &ObjectId) -> Self {
-        Self::all(kind, id.namespace.as_deref()).named(&id.name)
-    }
-
-    pub fn named(self, name: &str) -> Self {
-        Self { name: Some(name.into()), ..self }
-    }
-
-    pub fn id(&self) -> ObjectId {
-        ObjectId::new(self.kind.id.clone(), self.namespace.as_deref(), self.name.as_deref().unwrap_or_default())
-    }
-
-    fn path(&self, query: &[(&str, &str)]) -> String {
-        let mut path = Kind::root(&self.kind.api_version);
-        let scope = self.namespace.iter().flat_map(|namespace| ["namespaces", namespace]);
-        for segment in scope.chain([self.kind.plural.as_str()]).chain(self.name.as_deref()).chain(self.subresource) {
-            path = format!("{path}/{}", utf8_percent_encode(segment, ESCAPED));
-        }
-        for (index, (key, value)) in query.iter().filter(|(_, value)| !value.is_empty()).enumerate() {
-            path = format!("{path}{}{key}={}", if index == 0 { '?' } else { '&' }, utf8_percent_encode(value, ESCAPED));
-        }
-        path
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,10 +4,10 @@
 //! object that we believe absent, that version is "1": the server creates what is absent whatever the version, and
 //! answers 409 for what exists. So a claim is atomic, and needs no read first.
 
-use super::{Address, ApiError, PatchKind, Target};
+use super::{Address, ApiError, ApplyError, PatchKind, Target};
 use crate::{
-    api::{Action, Adopt, Digest, Failure, Reason, Retry, Spec, marks, text},
-    manifest::{ApplyMode, Mask, Member, managed, pointer},
+    api::{Action, Digest, Reason, Spec, marks, text},
+    manifest::{ApplyMode, Member, managed, pointer},
     plan::{self, Claim, Observed, Receipt, Replicas},
 };
 use serde_json::{Value, json};
@@ -45,77 +45,6 @@ pub struct Outcome {
     pub after: Value,
 }
 
-#[derive(Debug)]
-pub enum ApplyError {
-    Api(ApiError),
-    NotServed(Failure),
-    /// The object is on its way out, and must go before it can come again.
-    Leaving {
-        watched: bool,
-    },
-    Conflict(String),
-    NothingToSetFieldsOn,
-}
-
-impl From<ApiError> for ApplyError {
-    fn from(error: ApiError) -> Self {
-        Self::Api(error)
-    }
-}
-
-impl ApplyError {
-    pub fn missing_namespace(&self) -> Option<&str> {
-        let Self::Api(error) = self else { return None };
-        error
-            .refusal()
-            .filter(|refusal| refusal.code == 404 && refusal.details.kind == "namespaces")
-            .map(|refusal| refusal.details.name.as_str())
-    }
-
-    pub fn failure(&self, member: &Member) -> Failure {
-        let failure = match self {
-            _ if self.missing_namespace().is_some() => Failure::transient(
-                Reason::ApplyFailed,
-                "its namespace does not exist; create it, add it to the bundle, or set spec.createNamespace",
-            ),
-            Self::Api(error) if error.is_invalid() => {
-                let mut failure = error.failure(Reason::InvalidManifest);
-                if let Some((_, cause)) = failure
-                    .message
-                    .strip_prefix("failed to create typed patch object")
-                    .and_then(|rest| rest.split_once("): "))
-                {
-                    failure.message = format!("it does not fit its kind's schema: {cause}");
-                }
-                if plan::is_immutability(error.causes()) {
-                    let fields = Vec::from_iter(error.causes().iter().map(|cause| cause.field.as_str())).join(", ");
-                    failure.message = format!(
-                        "{fields} cannot be changed; undo that, or annotate the object with {}: OnImmutableChange",
-                        marks::RECREATE
-                    );
-                }
-                failure
-            }
-            Self::Api(error) => error.failure(Reason::ApplyFailed),
-            Self::NotServed(failure) => failure.clone(),
-            Self::Leaving { watched } => Failure::new(
-                Reason::Progressing,
-                if *watched { Retry::Waiting } else { Retry::Soon },
-                "waiting for the old object to go",
-            ),
-            Self::Conflict(cause) => Failure::new(Reason::OwnershipConflict, Retry::Seldom, cause),
-            Self::NothingToSetFieldsOn => Failure::transient(
-                Reason::ApplyFailed,
-                "it does not exist, and `apply: Fields` never creates; create it first",
-            ),
-        };
-        let hides = matches!(self, Self::Api(ApiError::Refused(_)));
-        let message =
-            if hides { Mask::of_object(&member.json.value()).hide(&failure.message) } else { failure.message.clone() };
-        Failure { message, ..failure }.at(member.describe())
-    }
-}
-
 /// One try, with what is known of the live object.
 struct Try<'a> {
     attempt: Attempt<'a>,
@@ -140,7 +69,9 @@ impl Applier<'_> {
             let live = if read { self.target.api.get(&address).await? } else { None };
             let mut this = Try { attempt, address: &address, body, live };
             let result = match (&this.live, attempt.observed) {
-                _ if member.directives.mode == ApplyMode::Fields => self.set_fields(&mut this).await,
+                _ if member.directives.mode == ApplyMode::Fields => {
+                    self.set_fields(attempt, &address, this.body, this.live).await
+                }
                 (Some(_), _) => self.claim(&mut this).await,
                 (None, Some(observed)) if !read => self.update(&mut this, observed.clone(), Action::Update).await,
                 (None, _) => self.create(&mut this).await,
@@ -309,41 +240,6 @@ impl Applier<'_> {
             Err(error) if !error.is(409) && !clashes_with_itself(&error) => Err(error),
             _ => Ok(()),
         }
-    }
-
-    async fn set_fields(&self, this: &mut Try<'_>) -> Result<Outcome, ApplyError> {
-        let Attempt { member, receipt, dry_run, .. } = this.attempt;
-        let live = this.live.take().ok_or(ApplyError::NothingToSetFieldsOn)?;
-        let manager = self.target.owner.fields_manager();
-        let applied = receipt.filter(|receipt| receipt.content == member.digest.fingerprint());
-        if applied.is_some_and(|receipt| receipt.fields == managed::fingerprint(&live, &manager)) {
-            return Ok(Outcome { action: None, guest: true, before: Some(live.clone()), after: live });
-        }
-        this.body["metadata"]["uid"] = live["metadata"]["uid"].clone();
-        let send =
-            |force| self.target.api.patch(this.address, PatchKind::Apply { force }, &manager, &this.body, dry_run);
-        let after = match send(false).await {
-            Err(error) if error.is(409) && !error.causes().is_empty() => {
-                let held =
-                    Vec::from_iter(error.causes().iter().map(|cause| format!("{}: {}", cause.field, cause.message)))
-                        .join(", ");
-                let own = &self.target.owner.manager;
-                if held.replace(own, "").contains(&format!("\"{}", marks::PRODUCT)) {
-                    return Err(ApplyError::Conflict(format!(
-                        "another bundle sets {held}; drop the field from one of the two"
-                    )));
-                }
-                if applied.is_none()
-                    && self.spec.adopt == Adopt::Never
-                    && error.causes().iter().any(|cause| !cause.message.contains(own))
-                {
-                    return Err(ApplyError::Conflict(format!("{held}; set spec.adopt to Unowned to take the field")));
-                }
-                send(true).await?
-            }
-            answer => answer?,
-        };
-        Ok(Outcome { action: Some(Action::Update), guest: true, before: Some(live), after })
     }
 
     /// The cause stays while the content does, so that it never makes a write by itself.

@@ -1,11 +1,15 @@
 //! The API server: clients per identity, discovery, watches, apply, delete, storage and status writes.
 
+mod address;
 mod api;
 mod apply;
+mod apply_error;
 mod connect;
 mod error;
 mod events;
 mod feed;
+mod fence;
+mod fields;
 mod kinds;
 mod kubeconfig;
 mod members;
@@ -17,11 +21,14 @@ mod storage;
 mod triggers;
 mod view;
 
-pub use api::{Address, Api, Fence, PatchKind, Query};
-pub use apply::{Applier, ApplyError, Attempt, Outcome};
+pub use address::Address;
+pub use api::{Api, PatchKind, Query};
+pub use apply::{Applier, Attempt, Outcome};
+pub use apply_error::ApplyError;
 pub use connect::connect;
 pub use error::ApiError;
 pub use events::{Severity, record_event};
+pub use fence::Fence;
 pub use kinds::{Kind, Kinds};
 pub use kubeconfig::ExecRule;
 #[cfg(feature = "__fuzz")]

@@ -131,12 +131,6 @@ impl Pass<'_> {
         Ok(())
     }
 
-    pub async fn warn_of_move(&self) {
-        let message =
-            "The bundle now points at another cluster. Its members in the former one stay there, with their labels.";
-        self.event(crate::cluster::Severity::Warning, Reason::Abandoned, message).await;
-    }
-
     async fn keep_in_force(&mut self, candidate: Candidate) -> Progress {
         if self.session.in_force.is_none() {
             // Its stored copy was lost, and has just been rendered again.

@@ -6,25 +6,35 @@
 //! ```
 
 mod admit;
+mod audit;
 mod backoff;
+mod books;
 mod converge;
 mod dependencies;
 mod desired;
 mod dispatch;
+mod drift;
 mod finalize;
 mod heirs;
 mod hooks;
 mod http;
 mod interface;
 mod lease;
+mod live;
 mod options;
 mod pass;
+mod pods;
 mod prune;
-mod records;
+mod publish;
+mod receipts;
 mod rollback;
 mod rollout;
 mod session;
+mod status_updates;
+mod target;
 mod tend;
+mod timers;
+mod triage;
 mod worker;
 
 pub use options::Options;

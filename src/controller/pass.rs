@@ -27,7 +27,8 @@ pub struct Pass<'a> {
     pub report: Report,
     /// Repairs that this pass has put off, against a manager that keeps writing back.
     pub contested: Vec<Failure>,
-    wake_at: Option<Instant>,
+    /// The earliest time that a step has asked to be woken at.
+    pub wake_at: Option<Instant>,
 }
 
 impl<'a> Pass<'a> {
@@ -119,36 +120,36 @@ impl<'a> Pass<'a> {
             Ok(()) => {}
             Err(failure) => self.report.blocked = Some(failure),
         }
-        if self.report.blocked.as_ref().is_some_and(|failure| failure.reason == Reason::Forbidden)
-            && self.account_is_missing().await
-        {
-            self.report.notes.push(format!(
-                "ServiceAccount {} does not exist; check spec.serviceAccountName.",
-                self.bundle.spec.account()
-            ));
-        }
+        self.note_missing_account().await;
         let request =
             self.bundle.annotation(marks::RECONCILE_AT).filter(|_| !self.bundle.spec.is_suspended(Timestamp::now()));
         self.report.reconcile_at = request.map(String::from);
         self.schedule_polls();
         self.schedule_fallback();
         self.publish().await;
-        let verdict = self.report.verdict(&self.slot.bundle().raw_status.value()).err();
-        let outcome = verdict.as_ref().map_or("ready", |failure| {
-            if failure.is_stalled() {
-                "stalled"
-            } else if failure.retry == Retry::Soon {
-                "retrying"
-            } else {
-                "waiting"
-            }
-        });
-        METRICS.reconciles.get_or_create(&[("outcome", outcome)]).observe(started.elapsed().as_secs_f64());
-        METRICS.set_bundle(
-            &self.bundle.key,
-            Some(verdict.map_or((Reason::Succeeded, false), |failure| (failure.reason, failure.is_stalled()))),
-        );
+        self.measure(started.elapsed());
         self.wake_at
+    }
+
+    async fn note_missing_account(&mut self) {
+        let is_forbidden = self.report.blocked.as_ref().is_some_and(|failure| failure.reason == Reason::Forbidden);
+        if is_forbidden && self.account_is_missing().await {
+            let account = self.bundle.spec.account();
+            self.report.notes.push(format!("ServiceAccount {account} does not exist; check spec.serviceAccountName."));
+        }
+    }
+
+    fn measure(&self, took: Duration) {
+        let verdict = self.report.verdict(&self.slot.bundle().raw_status.value()).err();
+        let outcome = match &verdict {
+            None => "ready",
+            Some(failure) if failure.is_stalled() => "stalled",
+            Some(failure) if failure.retry == Retry::Soon => "retrying",
+            Some(_) => "waiting",
+        };
+        METRICS.reconciles.get_or_create(&[("outcome", outcome)]).observe(took.as_secs_f64());
+        let state = verdict.map_or((Reason::Succeeded, false), |failure| (failure.reason, failure.is_stalled()));
+        METRICS.set_bundle(&self.bundle.key, Some(state));
     }
 
     /// Lets go of the watches too.
@@ -173,107 +174,9 @@ impl<'a> Pass<'a> {
         self.publish().await;
     }
 
-    pub async fn connect(&mut self) -> Progress {
-        let session = &mut *self.session;
-        let target = self.context.remotes.target(&self.bundle, &self.home, &mut session.kubeconfig).await;
-        session.kubeconfig.sweep();
-        self.target = target?;
-        let ledger = &session.books.ledger;
-        if let Some(recorded) = ledger
-            .home
-            .as_ref()
-            .filter(|_| !ledger.has_moved(&self.target.remote_id) && ledger.home != self.target.owner.home)
-        {
-            let cause = format!(
-                "the remote members are marked as another cluster's; run the controller with --cluster-id={recorded}"
-            );
-            return Err(Failure::permanent(Reason::InvalidKubeConfig, cause));
-        }
-        if session
-            .cluster
-            .replace(self.target.cluster.clone())
-            .is_some_and(|before| !Arc::ptr_eq(&before, &self.target.cluster))
-        {
-            session.forget_cluster(self.slot);
-        }
-        Ok(())
-    }
-
-    /// Whether the target is another cluster than the one that the revision in force went into.
-    pub fn has_moved(&self) -> bool {
-        self.session.books.ledger.has_moved(&self.target.remote_id)
-    }
-
-    pub async fn look(&mut self) {
-        let earlier = std::mem::take(&mut self.sight.endings);
-        self.sight = self.session.view.look(&self.target, &self.session.books.ledger.inventory).await;
-        self.sight.endings = earlier.into_iter().chain(std::mem::take(&mut self.sight.endings)).collect();
-    }
-
     /// Evaluates CEL where it cannot hold up other workers.
     pub fn with_expressions<T>(&mut self, evaluate: impl FnOnce(&mut Expressions) -> T) -> T {
         tokio::task::block_in_place(|| evaluate(&mut self.session.memo.expressions))
-    }
-
-    fn schedule_fallback(&mut self) {
-        let steps = self
-            .report
-            .rollout
-            .iter()
-            .flat_map(|rollout| [&rollout.applied, &rollout.finished])
-            .filter_map(|step| step.as_ref().err());
-        let fallback = &mut self.session.memo.fallback;
-        match steps.chain(&self.report.blocked).find(|failure| failure.retry == Retry::Soon) {
-            Some(failure) if fallback.standing().is_none() => fallback.note(failure),
-            Some(_) => {}
-            None => *fallback = Default::default(),
-        }
-        self.wake_by(self.session.memo.fallback.due_at());
-    }
-
-    /// Where no watch can wake the worker, a timer must, and the status says so.
-    fn schedule_polls(&mut self) {
-        let session = &*self.session;
-        let readers = [&session.memo.inputs, &session.guests, &session.references, &session.kubeconfig];
-        let objects: Vec<_> =
-            readers.iter().flat_map(|reader| reader.polled()).map(|(id, due)| (id.kind.clone(), due)).collect();
-        let is_settled = self.report.verdict(&self.bundle.raw_status.value()).is_ok();
-        let pause = if is_settled && self.sight.blind.is_empty() {
-            crate::cluster::POLL_INTERVAL
-        } else {
-            Duration::from_secs(3)
-        };
-        if !self.sight.polled.is_empty() || !self.sight.blind.is_empty() {
-            self.wake_in(pause);
-        }
-        let mut kinds = self.sight.polled.clone();
-        for (kind, due) in objects {
-            kinds.insert(kind);
-            self.wake_by(Some(due.max(Instant::now() + Duration::from_secs(1))));
-        }
-        if !kinds.is_empty() {
-            let kinds = Vec::from_iter(kinds.iter().map(ToString::to_string)).join(", ");
-            self.report
-                .notes
-                .push(format!("The controller may not watch {kinds}, so changes there are seen only by polling."));
-        }
-    }
-
-    pub fn wake_by(&mut self, time: Option<Instant>) {
-        self.wake_at = self.wake_at.into_iter().chain(time).min();
-    }
-
-    pub fn wake_in(&mut self, pause: Duration) {
-        self.wake_by(Some(Instant::now() + pause));
-    }
-
-    /// Whether `span` has passed since `start`. If not, the worker is woken when it has.
-    pub fn has_passed(&mut self, start: Timestamp, span: Duration) -> bool {
-        let elapsed = Duration::try_from(Timestamp::now().duration_since(start)).unwrap_or_default();
-        if elapsed < span {
-            self.wake_in(span - elapsed);
-        }
-        elapsed >= span
     }
 
     /// Fails once the spec has changed or the bundle is being deleted, so that the newer wish need not wait.

@@ -1,6 +1,6 @@
 //! What a worker remembers between passes. All of it can be lost: it only saves requests.
 
-use super::{Context, backoff::Backoff, worker::Slot};
+use super::{Context, backoff::Backoff, drift::Strikes, worker::Slot};
 use crate::{
     api::{Bundle, Digest, Failure, Fingerprint, Plan, marks},
     cluster::{Books, Cluster, Reader, View},
@@ -89,8 +89,7 @@ pub struct Candidate {
 #[derive(Default)]
 pub struct Trouble {
     pub backoff: Backoff,
-    /// Repairs in quick succession, and the time of the last.
-    pub strikes: Option<(u32, Instant)>,
+    pub strikes: Option<Strikes>,
     /// Drift that is only reported: the resourceVersion that was looked at, and what was found.
     pub inspected: Option<(String, Option<Failure>)>,
     pub rerun: bool,

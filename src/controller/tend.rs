@@ -1,9 +1,10 @@
 //! Gives one member what it needs, under the bundle's drift policy.
 
+use super::drift::{manual_fields, rival};
 use crate::{
     api::{Action, DriftMode, Failure, Reason, Retry},
     cluster::{Applier, Attempt, Outcome},
-    manifest::{Member, changed_paths, managed, pointer},
+    manifest::{Member, changed_paths, managed},
     plan::{Need, Observed, Receipt, Replicas},
 };
 use std::sync::Arc;
@@ -100,33 +101,4 @@ impl Task<'_> {
             ),
         }
     }
-}
-
-/// Who changed the object: seen by the watch or, after a restart, the last to write that is not Kubernetes itself.
-pub fn rival(observed: &Observed) -> Option<&str> {
-    let mut writers = observed.writers.iter().map(|(name, _)| name.as_str());
-    observed
-        .changed_by
-        .as_deref()
-        .or_else(|| writers.rfind(|name| !name.starts_with("kube-") && !name.starts_with(crate::api::marks::PRODUCT)))
-}
-
-/// The fields that were added by hand and are not ignored, each with its manager.
-pub fn manual_fields<'a>(
-    member: &Member,
-    observed: &'a Observed,
-    drift: &crate::api::Drift,
-) -> Vec<&'a (String, String)> {
-    if observed.manual.is_empty()
-        || drift.mode == DriftMode::Ignore
-        || member.directives.mode != crate::manifest::ApplyMode::Own
-    {
-        return Vec::new();
-    }
-    let wanted = member.json.value();
-    let ignored = drift.ignored_paths(&wanted);
-    // A field that the manifest has too was changed, not added; that shows in our own fingerprint.
-    let is_added =
-        |path: &str| wanted.pointer(path).is_none() && !ignored.iter().any(|ignored| pointer::is_within(path, ignored));
-    observed.manual.iter().filter(|(path, _)| is_added(path)).collect()
 }
