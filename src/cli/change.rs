@@ -7,7 +7,7 @@ use super::{
     scene::Scene,
     wait::Waiting,
 };
-use crate::api::{Bundle, HistoryEntry, RevisionOutcome, marks};
+use crate::api::{Bundle, HistoryEntry, RevisionOutcome, marks, truncate};
 use serde_json::json;
 use std::io::IsTerminal;
 
@@ -137,8 +137,7 @@ impl History {
     pub async fn run(self, connection: &Connection) -> Outcome {
         let history = connection.bundle(&self.name).await?.status().history;
         let row = |entry: &HistoryEntry| {
-            let sources =
-                Vec::from_iter(entry.sources.iter().map(|source| crate::api::truncate(source, 36))).join(", ");
+            let sources = Vec::from_iter(entry.sources.iter().map(|source| truncate(source, 36))).join(", ");
             let outcome = format!("{:?}", entry.outcome);
             vec![
                 short(Some(&entry.revision)),

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     api::{self, Timestamp, marks, text},
-    cluster::{Address, Api, Kind, Query},
+    cluster::{Address, Api, ApiError, Kind, Query},
+    manifest::yaml::from_json,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -114,8 +115,8 @@ impl Check {
     }
 }
 
-fn unless_denied(error: crate::cluster::ApiError) -> Error {
-    if error.is(403) || matches!(error, crate::cluster::ApiError::Denied(_)) {
+fn unless_denied(error: ApiError) -> Error {
+    if error.is(403) || matches!(error, ApiError::Denied(_)) {
         Error::Unmet("you may not look at it".into())
     } else {
         error.into()
@@ -124,7 +125,7 @@ fn unless_denied(error: crate::cluster::ApiError) -> Error {
 
 async fn crd(api: &Api) -> Finding {
     let live: Value = api.get_path(CRD_PATH.into()).await.map_err(unless_denied)?.unwrap_or_default();
-    let schema = |crd: &Value| crate::manifest::yaml::from_json(&crd["spec"]["versions"][0]["schema"].to_string()).ok();
+    let schema = |crd: &Value| from_json(&crd["spec"]["versions"][0]["schema"].to_string()).ok();
     match live {
         Value::Null => Err(Error::Failed("it is not installed; run `kubectl bundle install`".into())),
         live if schema(&live) == schema(&api::crd()) => Ok(format!("that of release {}", env!("CARGO_PKG_VERSION"))),

@@ -5,7 +5,10 @@ use super::{
     connection::Flags,
     output::{emit, harmless},
 };
-use crate::cluster::{Address, Kind, Query};
+use crate::{
+    api::text,
+    cluster::{Address, Kind, Query},
+};
 use clap::CommandFactory;
 
 /// Print a completion script.
@@ -100,5 +103,5 @@ async fn bundle_names(flags: &Flags, words: &[String]) -> Option<Vec<String>> {
         connection.api().collect(&address, Query { metadata_only: true, ..Query::default() }),
     )
     .await;
-    Some(listed.ok()?.ok()?.iter().map(|bundle| crate::api::text(&bundle["metadata"]["name"]).into()).collect())
+    Some(listed.ok()?.ok()?.iter().map(|bundle| text(&bundle["metadata"]["name"]).into()).collect())
 }

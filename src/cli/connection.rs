@@ -4,7 +4,8 @@ use super::Error;
 use crate::{
     api::{Bundle, BundleKey, Reason, text},
     cluster::{Address, Api, Cluster, Kind, PatchKind, connect},
-    manifest::ObjectId,
+    manifest::{ObjectId, is_object_name},
+    source::Network,
 };
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
@@ -103,7 +104,7 @@ impl Connection {
             .unwrap_or(Duration::from_secs(u32::MAX.into()));
         Ok(Self {
             cluster: Cluster::unwatched(Api::new(
-                connect(config, crate::source::Network::unrestricted()).map_err(|error| unusable(&error))?,
+                connect(config, Network::unrestricted()).map_err(|error| unusable(&error))?,
                 timeout,
             )),
             namespace,
@@ -168,7 +169,7 @@ impl Connection {
             [kind, name] => Some((kind.as_str(), name.as_str())),
             _ => words.first().and_then(|both| both.split_once('/')),
         }
-        .filter(|(_, name)| crate::manifest::is_object_name(name))
+        .filter(|(_, name)| is_object_name(name))
         .ok_or_else(|| Error::Usage("name the object as KIND/NAME, such as deployment/web".into()))?;
         let found = self.cluster.kinds.by_any_name(kind).await?;
         let found = found

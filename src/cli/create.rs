@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{
     api::{self, Digest, marks, text},
-    cluster::{Address, Kind, PatchKind, Query},
+    cluster::{Address, ApiError, Kind, PatchKind, Query},
     manifest::yaml,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -158,7 +158,7 @@ impl Create {
             let all = Address::all(&kind, Some(&connection.namespace));
             let found =
                 match api.collect(&all, Query { labels: &labels, metadata_only: true, ..Query::default() }).await {
-                    Err(crate::cluster::ApiError::Denied(_)) => continue,
+                    Err(ApiError::Denied(_)) => continue,
                     found => found?,
                 };
             for part in found {

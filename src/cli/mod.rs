@@ -20,7 +20,11 @@ mod steer;
 mod trace;
 mod wait;
 
-use crate::api::Failure;
+use crate::{
+    api::{Failure, Reason},
+    cluster::ApiError,
+    render::run_if_child,
+};
 use clap::Parser;
 use connection::Connection;
 use std::process::ExitCode;
@@ -82,9 +86,9 @@ impl From<Failure> for Error {
     }
 }
 
-impl From<crate::cluster::ApiError> for Error {
-    fn from(error: crate::cluster::ApiError) -> Self {
-        error.failure(crate::api::Reason::ApplyFailed).into()
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        error.failure(Reason::ApplyFailed).into()
     }
 }
 
@@ -96,7 +100,7 @@ const MANAGER: &str = "kubectl-bundle";
 
 /// Runs `kubectl-bundle` with the arguments of the process.
 pub fn plugin_main() -> ExitCode {
-    if let Some(code) = crate::render::run_if_child() {
+    if let Some(code) = run_if_child() {
         return code;
     }
     let Arguments { command, connection } = Arguments::parse();

@@ -2,9 +2,10 @@
 
 use super::{Error, input};
 use crate::{
-    api::{Failure, items, text},
+    api::{Failure, KIND, items, text},
     manifest::{Documents, yaml},
-    render::{Tree, TreeError, kustomize},
+    render::{Layout, Renderer, Tree, TreeError, kustomize},
+    source::unpack_into,
 };
 use std::{
     collections::BTreeSet,
@@ -52,9 +53,9 @@ impl Contents {
             } else {
                 format!("{}.yaml", name.trim_start_matches('.')).into()
             };
-            crate::source::unpack_into(&mut tree, &name, input::read(path)?.into())?;
-            let layout = crate::render::Layout::of(&tree, &Default::default())?;
-            (layout.renderer != crate::render::Renderer::Plain).then_some(layout.root)
+            unpack_into(&mut tree, &name, input::read(path)?.into())?;
+            let layout = Layout::of(&tree, &Default::default())?;
+            (layout.renderer != Renderer::Plain).then_some(layout.root)
         };
         let has_secrets = if root.is_some() {
             tree.below("").any(|(name, content)| may_make_secrets(name, content))
@@ -106,7 +107,7 @@ fn read_plain(tree: &Tree, path: &Path) -> Result<bool, Error> {
             path.display()
         )));
     }
-    Ok(documents.list.iter().any(|document| document.kind.is_secret() || document.kind.kind == crate::api::KIND))
+    Ok(documents.list.iter().any(|document| document.kind.is_secret() || document.kind.kind == KIND))
 }
 
 /// A hidden file, such as `.env`, is packed only where something needs it.

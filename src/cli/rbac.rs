@@ -10,6 +10,8 @@ use crate::{
     api::{self, ObjectRef, items, text},
     cluster::Address,
     manifest::{ApplyMode, GroupKind, Member},
+    plan::is_kept_kind,
+    render::Shape,
 };
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -168,7 +170,7 @@ impl Needs<'_> {
             _ if name.ends_with(['s', 'x']) || name.ends_with("ch") || name.ends_with("sh") => format!("{name}es"),
             _ => format!("{name}s"),
         };
-        (plural, crate::render::Shape::guess(kind).namespaced)
+        (plural, Shape::guess(kind).namespaced)
     }
 
     async fn refer(&mut self, reference: &ObjectRef, subresource: &str, verbs: &[&str]) {
@@ -191,10 +193,8 @@ impl Needs<'_> {
         if member.directives.mode == ApplyMode::Fields {
             return self.add(namespace, &id.kind.group, &plural, Some(&id.name), &["get", "patch"]);
         }
-        let is_kept = member
-            .directives
-            .keep
-            .unwrap_or_else(|| crate::plan::is_kept_kind(&id.kind, &self.rendered.given.bundle.spec));
+        let is_kept =
+            member.directives.keep.unwrap_or_else(|| is_kept_kind(&id.kind, &self.rendered.given.bundle.spec));
         let verbs = ["get", "create", "patch", "delete"];
         self.add(
             namespace,

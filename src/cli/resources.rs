@@ -6,8 +6,8 @@ use super::{
     scene::Scene,
 };
 use crate::{
-    api::{Action, Reason},
-    cluster::{Applier, Attempt, FAN_OUT},
+    api::{Action, READY, Reason},
+    cluster::{Applier, ApplyError, Attempt, FAN_OUT},
     manifest::{Member, ObjectId, Revision, changed_paths},
     plan::{self, Need, Seen},
 };
@@ -40,7 +40,7 @@ impl Resources {
             .given
             .bundle
             .status()
-            .condition(crate::api::READY)
+            .condition(READY)
             .is_some_and(|ready| ready.reason.as_deref() == Some(Reason::OwnershipConflict.as_str()));
         let revision = match scene.ledger.in_force().filter(|_| !is_refused) {
             Some(entry) => scene.load(entry.stored.revision).await?,
@@ -93,7 +93,7 @@ async fn state_of(scene: &Scene, revision: &Revision, seen: &Seen, member: &Memb
             paths if paths.is_empty() => ("correct", String::new()),
             paths => ("drifted", paths.join(", ")),
         },
-        Err(crate::cluster::ApplyError::Conflict(cause)) => ("conflicting", cause),
+        Err(ApplyError::Conflict(cause)) => ("conflicting", cause),
         Err(error) => {
             (if observed.is_some() { "drifted" } else { "missing" }, revision.mask.hide(&error.failure(member).message))
         }

@@ -2,7 +2,7 @@
 
 use super::{Connection, Error, input::Given, output::harmless};
 use crate::{
-    api::{Bundle, Failure, Owner, Reason},
+    api::{Bundle, Digest, Failure, Owner, Reason},
     cluster::{Reader, Remotes, Storage, Target, View},
     manifest::Revision,
     pipeline::{Gatherer, Proposal, Render},
@@ -64,7 +64,7 @@ impl Scene {
         Ok(revision.on(self.ledger.occasion_for(revision.digest)))
     }
 
-    pub async fn load(&self, revision: crate::api::Digest) -> Result<Arc<Revision>, Failure> {
+    pub async fn load(&self, revision: Digest) -> Result<Arc<Revision>, Failure> {
         let storage = Storage { api: &self.home.api, key: self.given.bundle.key.clone() };
         let loaded = storage.load(&self.ledger, revision).await?;
         Ok(Arc::new(loaded).on(self.ledger.occasion_for(revision)))

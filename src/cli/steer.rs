@@ -1,7 +1,7 @@
 //! `reconcile`, `suspend` and `resume`.
 
 use super::{Connection, DONE, Error, Outcome, connection::duration, output::Output, wait::Waiting};
-use crate::api::{Timestamp, marks};
+use crate::api::{Timestamp, format_time, marks};
 use serde_json::json;
 use std::time::Duration;
 
@@ -62,8 +62,7 @@ impl Reconcile {
 
 impl Suspend {
     pub async fn run(self, connection: &Connection) -> Outcome {
-        let until =
-            self.length.and_then(|length| Timestamp::now().checked_add(length).ok()).map(crate::api::format_time);
+        let until = self.length.and_then(|length| Timestamp::now().checked_add(length).ok()).map(format_time);
         let spec = json!({"suspend": true, "suspendReason": self.reason, "suspendUntil": until});
         connection.patch_bundle(&self.name, &json!({"spec": spec})).await?;
         self.output.say(

@@ -2,11 +2,12 @@
 
 use super::{
     Connection, DONE, Error, Outcome,
+    input::Given,
     output::{Output, harmless},
     scene::Scene,
 };
 use crate::{
-    api::{Bundle, items, marks, text},
+    api::{Bundle, Reason, Source, items, marks, text},
     cluster::{Address, Kind, Query},
     manifest::ObjectId,
     plan::Observed,
@@ -44,8 +45,7 @@ impl Trace {
                 ))
             })?;
         let (status, key) = (bundle.status(), bundle.key.clone());
-        let scene =
-            Scene::open(connection, super::input::Given { bundle: Arc::new(bundle), beside: Arc::default() }).await?;
+        let scene = Scene::open(connection, Given { bundle: Arc::new(bundle), beside: Arc::default() }).await?;
         let mut place = None;
         if let Some(entry) = scene.ledger.in_force() {
             place = scene.load(entry.stored.revision).await?.member(&id).map(|member| member.place.clone());
@@ -56,7 +56,7 @@ impl Trace {
             .position(|source| place.as_ref().is_some_and(|place| place.starts_with(&format!("{} ", source.name))));
         let (source, origin) = (
             index.map(|index| &status.sources[index]),
-            index.and_then(|index| scene.given.bundle.spec.sources.get(index)).map(crate::api::Source::origin),
+            index.and_then(|index| scene.given.bundle.spec.sources.get(index)).map(Source::origin),
         );
         let lines = [
             ("Object", chain.first().cloned()),
@@ -97,7 +97,7 @@ async fn climb(connection: &Connection, mut address: Address) -> Result<(Vec<Str
         let kind = connection
             .cluster
             .kinds
-            .require(text(&owner["apiVersion"]), text(&owner["kind"]), crate::api::Reason::ObjectUnavailable)
+            .require(text(&owner["apiVersion"]), text(&owner["kind"]), Reason::ObjectUnavailable)
             .await?;
         address = Address::all(&kind, id.namespace.as_deref()).named(text(&owner["name"]));
     }

@@ -3,9 +3,12 @@
 use super::{
     Connection, DONE, Error, Outcome,
     connection::duration,
-    output::{Output, harmless, is_terminal, short},
+    output::{Output, emit, harmless, is_terminal, short},
 };
-use crate::api::{self, BundleStatus, Truth, truncate};
+use crate::{
+    api::{self, BundleStatus, Truth, truncate},
+    cluster::ApiError,
+};
 use serde_json::json;
 use std::time::{Duration, Instant};
 
@@ -104,7 +107,7 @@ impl Waiting {
                     });
                 }
                 Ok(None) => break Err(connection.no_such_bundle(name)),
-                Err(error @ crate::cluster::ApiError::Denied(_)) => break Err(error.into()),
+                Err(error @ ApiError::Denied(_)) => break Err(error.into()),
                 Err(error) => state = error.to_string(),
             }
             if started.elapsed() >= self.timeout {
@@ -135,6 +138,6 @@ fn progress(output: Output, line: &str) {
         terminal_size::terminal_size_of(std::io::stdout()).filter(|_| is_terminal() && output.is_for_people())
     {
         let line = truncate(&harmless(line.lines().next().unwrap_or_default()), usize::from(width.0).saturating_sub(1));
-        super::output::emit(&format!("\r\x1b[K{line}"));
+        emit(&format!("\r\x1b[K{line}"));
     }
 }

@@ -1,7 +1,10 @@
 //! Requests to one API server as one identity. Bodies are raw JSON, and every request has a deadline.
 
 use super::{Address, ApiError, Fence, error::Account};
-use crate::api::{text, yaml_safe};
+use crate::{
+    api::{text, yaml_safe},
+    metrics::METRICS,
+};
 use bytes::Bytes;
 use http::{Method, header};
 use http_body_util::BodyExt;
@@ -255,7 +258,7 @@ impl Api {
         }
         let answer = self.client.send(request).await;
         let code = answer.as_ref().map_or("none".into(), |answer| answer.status().as_str().to_string());
-        crate::metrics::METRICS.requests.get_or_create(&[("method", call.method.to_string()), ("code", code)]).inc();
+        METRICS.requests.get_or_create(&[("method", call.method.to_string()), ("code", code)]).inc();
         let (head, body) = answer.map_err(|error| broken(&error))?.into_parts();
         if head.status.is_success() {
             return Ok(body);

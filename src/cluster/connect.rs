@@ -1,5 +1,6 @@
 //! The connection to an API server.
 
+use crate::source::Network;
 use futures::FutureExt;
 use hyper_util::{
     client::legacy,
@@ -10,7 +11,7 @@ use std::time::Duration;
 use tower::{BoxError, ServiceBuilder};
 
 /// A client with one pool for all identities, and no retries of its own: kube's would repeat creates.
-pub fn connect(mut config: kube::Config, network: crate::source::Network) -> Result<kube::Client, kube::Error> {
+pub fn connect(mut config: kube::Config, network: Network) -> Result<kube::Client, kube::Error> {
     config.default_retry = false;
     config.disable_compression = true;
     if config.proxy_url.is_some() {

@@ -3,7 +3,7 @@
 //! kube's watcher is not used here: it hides a list's resourceVersion, which orders our own writes against the
 //! watch, and it cannot start from "now" without listing everything first.
 
-use super::{Address, ApiError, Cluster, Kind, Query};
+use super::{Address, ApiError, Cluster, Kind, Query, api::MAX_REPLY};
 use crate::{api::text, manifest::GroupKind};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
@@ -190,7 +190,7 @@ impl<S: Sink> Runner<S> {
             let data = frame.map_err(|error| ApiError::unreachable(&error))?.into_data().unwrap_or_default();
             for piece in data.split_inclusive(|byte| *byte == b'\n') {
                 pending.extend_from_slice(piece);
-                if pending.len() > super::api::MAX_REPLY {
+                if pending.len() > MAX_REPLY {
                     return Err(ApiError::Unreadable("a watch event has no end".into()));
                 }
                 if piece.ends_with(b"\n") {

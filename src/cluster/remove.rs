@@ -3,7 +3,7 @@
 use super::{Address, ApiError, PatchKind, Target};
 use crate::{
     api::marks,
-    manifest::ObjectId,
+    manifest::{ObjectId, managed::fingerprint},
     plan::{CLEARING_MANAGER, Observed, Removal},
 };
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ pub async fn withdraw_fields(target: &Target, id: &ObjectId) -> Result<(), ApiEr
     let Some(kind) = target.cluster.kinds.any(&id.kind).await? else { return Ok(()) };
     let (address, manager) = (Address::of(&kind, id), target.owner.fields_manager());
     let live: Value = target.api.get(&address).await?.unwrap_or_default();
-    if crate::manifest::managed::fingerprint(&live, &manager).is_none() {
+    if fingerprint(&live, &manager).is_none() {
         return Ok(());
     }
     let nothing = json!({"apiVersion": kind.api_version, "kind": id.kind.kind, "metadata": {"name": id.name, "uid": live["metadata"]["uid"]}});

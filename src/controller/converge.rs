@@ -5,6 +5,7 @@ use crate::{
     api::{Failure, Reason},
     cluster::{Applier, FAN_OUT, Severity},
     manifest::Revision,
+    metrics::METRICS,
     plan::{Need, Step, Wave},
     status::Progress,
 };
@@ -88,7 +89,7 @@ impl Pass<'_> {
             }
             self.still_current()?;
         }
-        crate::metrics::METRICS.repairs.inc_by(stories.len() as u64);
+        METRICS.repairs.inc_by(stories.len() as u64);
         for story in stories.iter().take(MAX_EVENTS_PER_STAGE) {
             self.event(Severity::Normal, Reason::DriftRepaired, &format!("Repaired: {story}")).await;
         }

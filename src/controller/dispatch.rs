@@ -2,6 +2,7 @@
 
 use super::{
     Context,
+    backoff::growing_pause,
     worker::{self, Slot},
 };
 use crate::api::{self, Bundle, BundleKey};
@@ -63,7 +64,7 @@ pub async fn run(client: kube::Client, context: Arc<Context>) {
                     tracing::warn!(%error, "cannot watch bundles; are the API server and the CRD there?");
                     context.contact.lost();
                 }
-                tokio::time::sleep(super::backoff::growing_pause(failures.0, 0.1, 5.0)).await;
+                tokio::time::sleep(growing_pause(failures.0, 0.1, 5.0)).await;
             }
         }
     }

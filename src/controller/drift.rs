@@ -2,8 +2,8 @@
 
 use super::pass::Pass;
 use crate::{
-    api::{DriftMode, Failure, Reason, Retry},
-    manifest::{Member, Revision, pointer},
+    api::{Drift, DriftMode, Failure, Reason, Retry, marks::PRODUCT},
+    manifest::{ApplyMode, Member, Revision, pointer},
     plan::Observed,
     status::Progress,
 };
@@ -62,19 +62,12 @@ pub fn rival(observed: &Observed) -> Option<&str> {
     observed
         .changed_by
         .as_deref()
-        .or_else(|| writers.rfind(|name| !name.starts_with("kube-") && !name.starts_with(crate::api::marks::PRODUCT)))
+        .or_else(|| writers.rfind(|name| !name.starts_with("kube-") && !name.starts_with(PRODUCT)))
 }
 
 /// The fields that were added by hand and are not ignored, each with its manager.
-pub fn manual_fields<'a>(
-    member: &Member,
-    observed: &'a Observed,
-    drift: &crate::api::Drift,
-) -> Vec<&'a (String, String)> {
-    if observed.manual.is_empty()
-        || drift.mode == DriftMode::Ignore
-        || member.directives.mode != crate::manifest::ApplyMode::Own
-    {
+pub fn manual_fields<'a>(member: &Member, observed: &'a Observed, drift: &Drift) -> Vec<&'a (String, String)> {
+    if observed.manual.is_empty() || drift.mode == DriftMode::Ignore || member.directives.mode != ApplyMode::Own {
         return Vec::new();
     }
     let wanted = member.json.value();

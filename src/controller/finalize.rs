@@ -5,7 +5,7 @@ use super::{
     prune::{Removed, name_some},
 };
 use crate::{
-    api::{Bundle, BundleKey, DeletionPolicy, Failure, Reason, Timestamp, marks},
+    api::{Bundle, BundleKey, DeletionPolicy, Failure, Reason, Retry, Timestamp, marks},
     cluster::{Address, ApiError, Kind, Query, Severity},
     manifest::Occasion,
     plan,
@@ -43,7 +43,7 @@ impl Pass<'_> {
             }
             Err(failure) if matches!(failure.reason, Reason::Forbidden | Reason::InvalidKubeConfig) => {
                 if !self.has_lost_its_rights().await {
-                    return Err(Failure { retry: crate::api::Retry::Soon, ..failure });
+                    return Err(Failure { retry: Retry::Soon, ..failure });
                 }
                 self.event(
                     Severity::Warning,

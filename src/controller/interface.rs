@@ -2,7 +2,7 @@
 
 use super::{pass::Pass, status_updates::change_of};
 use crate::{
-    api::{DeclaredCondition, Failure, ObjectRef, Output, Reason, Truth, marks, text},
+    api::{DeclaredCondition, Failure, ObjectRef, Output, Reason, Retry, Spec, Truth, marks, text},
     manifest::{ObjectId, pointer},
     status::{Change, Progress},
 };
@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 const MAX_OUTPUT_SIZE: usize = 4096;
 
 /// What the schema cannot tell, such as the 30th of February.
-pub fn validate(spec: &crate::api::Spec) -> Progress {
+pub fn validate(spec: &Spec) -> Progress {
     let invalid = |place: String| move |error| Failure::permanent(Reason::InvalidSpec, error).at(place);
     let declared = Vec::from_iter(spec.conditions.iter().map(|declared| with_status(declared, json!(Truth::Unknown))));
     Change::new(Value::Null, &declared).map_err(invalid("spec.conditions".into()))?;
@@ -49,7 +49,7 @@ impl Pass<'_> {
                     // A passing fault must not make those who use the value render without it.
                     let standing = bundle.raw_status.value()["outputs"]
                         .get(&output.name)
-                        .filter(|_| failure.retry == crate::api::Retry::Soon)
+                        .filter(|_| failure.retry == Retry::Soon)
                         .cloned();
                     outputs.extend(standing.map(|value| (output.name.clone(), value)));
                     failures.push(failure.at(format!("output {}", output.name)));

@@ -40,8 +40,10 @@ mod worker;
 pub use options::Options;
 
 use crate::{
+    api::crd_yaml,
     cluster::{Api, Cluster, Fence, Remotes, Roster, connect},
     metrics::METRICS,
+    render::run_if_child,
     source::{Fetcher, Network},
 };
 use clap::Parser;
@@ -94,12 +96,12 @@ enum RunError {
 
 /// Runs `manifest-bundle-controller` with the arguments of the process.
 pub fn controller_main() -> ExitCode {
-    if let Some(code) = crate::render::run_if_child() {
+    if let Some(code) = run_if_child() {
         return code;
     }
     let options = Options::parse();
     if options.print_crd {
-        print!("{}", crate::api::crd_yaml());
+        print!("{}", crd_yaml());
         return ExitCode::SUCCESS;
     }
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());

@@ -1,6 +1,6 @@
 //! The controller's flags.
 
-use crate::api::LabelSelector;
+use crate::{api::LabelSelector, cluster::ExecRule};
 use kube::core::Duration;
 use std::{net::SocketAddr, num::NonZeroUsize};
 
@@ -34,7 +34,7 @@ pub struct Options {
     pub allow_source_cidr: Vec<ipnet::IpNet>,
     /// A command, with its arguments, that bundles' kubeconfigs may run. May be repeated, or joined with `;`.
     #[arg(long, env = "BUNDLE_ALLOW_KUBECONFIG_EXEC", value_delimiter = ';', value_name = "RULE")]
-    pub allow_kubeconfig_exec: Vec<crate::cluster::ExecRule>,
+    pub allow_kubeconfig_exec: Vec<ExecRule>,
     /// Tells this cluster's bundles from another's, in remote clusters. Default: the UID of kube-system.
     #[arg(long, env = "BUNDLE_CLUSTER_ID")]
     pub cluster_id: Option<String>,

@@ -2,7 +2,7 @@
 
 use super::{Context, interface, session::Session, worker::Slot};
 use crate::{
-    api::{Bundle, Failure, Reason, Retry, Timestamp, marks},
+    api::{Bundle, Failure, Reason, Retry, Timestamp, format_time, marks},
     cluster::{Sight, Target},
     health::Expressions,
     metrics::METRICS,
@@ -165,7 +165,7 @@ impl<'a> Pass<'a> {
                 .min(Duration::from_secs(3600))
         });
         self.wake_by(left.map(|left| Instant::now() + left));
-        let end = until.map_or("spec.suspend is unset".into(), crate::api::format_time);
+        let end = until.map_or("spec.suspend is unset".into(), format_time);
         Failure::waiting(Reason::Suspended, format!("{reason}nothing is applied, repaired or checked until {end}"))
     }
 

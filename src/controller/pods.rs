@@ -3,7 +3,7 @@
 use super::{backoff::growing_pause, pass::Pass};
 use crate::{
     api::{self, text},
-    cluster::{Address, Kind, Query},
+    cluster::{Address, ApiError, Kind, Query},
     health::{self, Health},
     manifest::Member,
 };
@@ -36,7 +36,7 @@ impl Pass<'_> {
                         format!("pod {}: {}", text(&pod["metadata"]["name"]), api::truncate(&trouble, 400))
                     }));
                 };
-                if let Err(crate::cluster::ApiError::Denied(_)) =
+                if let Err(ApiError::Denied(_)) =
                     self.target.api.list(&address, Query { labels: &labels, ..Query::default() }, note).await
                 {
                     cause = Some("its pods' cause is unknown, since the account may not list pods".into());

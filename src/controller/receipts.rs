@@ -6,8 +6,9 @@ use super::{
     tend::{Task, Tended},
 };
 use crate::{
-    api::{DriftMode, HealthState},
+    api::{DriftMode, HealthState, Timestamp},
     cluster::Outcome,
+    health::Health,
     manifest::{Member, managed},
     plan::{self, Need, Receipt},
 };
@@ -74,7 +75,7 @@ impl Pass<'_> {
             outcome: earlier.and_then(|earlier| earlier.outcome.clone()),
         };
         if let Some(entry) = ledger.history.first_mut().filter(|entry| *rerun && entry.healthy_at.is_none()) {
-            entry.started_at = crate::api::Timestamp::now();
+            entry.started_at = Timestamp::now();
         }
         ledger.receipts.insert(member.id.fingerprint(), receipt);
     }
@@ -97,11 +98,7 @@ impl Pass<'_> {
             // Helm waits only for Jobs, pods and CRDs; any other hook is done once it is there.
             let is_awaited = member.id.kind.runs_to_an_end() || member.id.kind.is_crd();
             let ending = states.find(|state| state.health.is_final() && state.uid_fingerprint() == receipt.uid);
-            receipt.outcome = if is_awaited {
-                ending.map(|state| state.health.clone())
-            } else {
-                Some(crate::health::Health::HEALTHY)
-            };
+            receipt.outcome = if is_awaited { ending.map(|state| state.health.clone()) } else { Some(Health::HEALTHY) };
         } else if receipt.outcome.as_ref().is_some_and(|outcome| outcome.state == HealthState::Failed) {
             let was_deleted = live.is_none()
                 && member.directives.hook.is_none()

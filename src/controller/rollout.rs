@@ -1,6 +1,6 @@
 //! The health of the revision in force, and where it stands.
 
-use super::pass::Pass;
+use super::{dependencies::RECHECK, pass::Pass};
 use crate::{
     api::{
         self, DriftMode, Failure, HealthState, MAX_LISTED_RESOURCES, Reason, ResourceStatus, Retry, Summary, Timestamp,
@@ -66,7 +66,7 @@ impl Pass<'_> {
                 health
             }
             Err(failure) => {
-                self.wake_in(super::dependencies::RECHECK);
+                self.wake_in(RECHECK);
                 Health::progressing(failure.message)
             }
         }

@@ -2,7 +2,7 @@
 
 use super::{Context, backoff::Backoff, drift::Strikes, worker::Slot};
 use crate::{
-    api::{Bundle, Digest, Failure, Fingerprint, Plan, marks},
+    api::{Bundle, Digest, Failure, Fingerprint, Plan, Timestamp, marks},
     cluster::{Books, Cluster, Reader, View},
     health::{Expressions, Health},
     manifest::{ObjectId, Occasion, Revision},
@@ -76,7 +76,7 @@ pub struct Memo {
     pub pods: PodCauses,
     pub deletion_seen_at: Option<Instant>,
     /// Since when the account has been refused the deletion of members.
-    pub refused_since: Option<crate::api::Timestamp>,
+    pub refused_since: Option<Timestamp>,
 }
 
 #[derive(Clone)]

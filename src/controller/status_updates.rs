@@ -2,9 +2,9 @@
 
 use super::pass::Pass;
 use crate::{
-    api::{Digest, Failure, Json, Milestone, Reason, StatusUpdate, text},
+    api::{Digest, Failure, Json, Milestone, Reason, StatusUpdate, text, truncate},
     cluster::{Address, Severity, StatusWrite},
-    status::{Change, Progress},
+    status::{Change, ConditionError, Progress},
 };
 use serde_json::{Value, json};
 
@@ -70,10 +70,7 @@ impl Pass<'_> {
             self.wake_by(due_at);
             let dropped = written?.dropped;
             let remark = (!dropped.is_empty()).then(|| {
-                format!(
-                    "{id} has no such status fields, and dropped them: {}",
-                    crate::api::truncate(&dropped.join(", "), 300)
-                )
+                format!("{id} has no such status fields, and dropped them: {}", truncate(&dropped.join(", "), 300))
             });
             if let Some(remark) = &remark {
                 self.event(Severity::Warning, Reason::StatusFieldsDropped, remark).await;
@@ -85,7 +82,7 @@ impl Pass<'_> {
     }
 }
 
-pub fn change_of(update: &StatusUpdate) -> Result<Change, crate::status::ConditionError> {
+pub fn change_of(update: &StatusUpdate) -> Result<Change, ConditionError> {
     Change::new(
         update.status.as_ref().map(Json::value).unwrap_or_default(),
         &Vec::from_iter(update.conditions.iter().map(|given| json!(given))),

@@ -3,6 +3,7 @@
 use super::pass::Pass;
 use crate::{
     api::{Failure, Reason},
+    cluster::Severity,
     status::Progress,
 };
 use std::sync::Arc;
@@ -38,7 +39,7 @@ impl Pass<'_> {
     pub async fn warn_of_move(&self) {
         let message =
             "The bundle now points at another cluster. Its members in the former one stay there, with their labels.";
-        self.event(crate::cluster::Severity::Warning, Reason::Abandoned, message).await;
+        self.event(Severity::Warning, Reason::Abandoned, message).await;
     }
 
     pub async fn look(&mut self) {

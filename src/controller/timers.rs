@@ -1,7 +1,10 @@
 //! When the next pass is due, should no watch wake the worker sooner.
 
 use super::pass::Pass;
-use crate::api::{Retry, Timestamp};
+use crate::{
+    api::{Retry, Timestamp},
+    cluster::POLL_INTERVAL,
+};
 use std::time::{Duration, Instant};
 
 impl Pass<'_> {
@@ -45,11 +48,7 @@ impl Pass<'_> {
         let objects: Vec<_> =
             readers.iter().flat_map(|reader| reader.polled()).map(|(id, due)| (id.kind.clone(), due)).collect();
         let is_settled = self.report.verdict(&self.bundle.raw_status.value()).is_ok();
-        let pause = if is_settled && self.sight.blind.is_empty() {
-            crate::cluster::POLL_INTERVAL
-        } else {
-            Duration::from_secs(3)
-        };
+        let pause = if is_settled && self.sight.blind.is_empty() { POLL_INTERVAL } else { Duration::from_secs(3) };
         if !self.sight.polled.is_empty() || !self.sight.blind.is_empty() {
             self.wake_in(pause);
         }

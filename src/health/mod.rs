@@ -8,7 +8,7 @@ pub use expression::Expressions;
 pub use pods::{pod_selector, trouble_of_pod};
 pub use rules::assess;
 
-use crate::api::{HealthCheck, HealthState};
+use crate::api::{HealthCheck, HealthState, truncate};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ impl Health {
     pub const HEALTHY: Self = Self { state: HealthState::Healthy, message: String::new() };
 
     pub fn new(state: HealthState, message: impl AsRef<str>) -> Self {
-        Self { state, message: crate::api::truncate(message.as_ref(), 512) }
+        Self { state, message: truncate(message.as_ref(), 512) }
     }
 
     pub fn progressing(message: impl AsRef<str>) -> Self {

@@ -2,7 +2,7 @@
 
 use super::{Health, trouble_of_pod};
 use crate::{
-    api::{items, text},
+    api::{GROUP, KIND, items, text},
     manifest::GroupKind,
 };
 use serde_json::Value;
@@ -21,7 +21,7 @@ pub fn assess(kind: &GroupKind, object: &Value) -> Health {
         ("policy", "PodDisruptionBudget") => |_, status| observed(status),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => definition,
         ("apiregistration.k8s.io", "APIService") => |_, status| require(status, "Available"),
-        (crate::api::GROUP, crate::api::KIND) => |spec, status| standard(spec, status).and(require(status, "Ready")),
+        (GROUP, KIND) => |spec, status| standard(spec, status).and(require(status, "Ready")),
         _ => standard,
     };
     unsettled(object).unwrap_or_else(|| rule(spec, status).err().unwrap_or(Health::HEALTHY))

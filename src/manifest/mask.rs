@@ -1,6 +1,6 @@
 //! Keeps secret values out of messages.
 
-use crate::api::text;
+use crate::api::{items, text};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,7 +27,7 @@ impl Mask {
     }
 
     fn add_variables(&mut self, node: &Value) {
-        crate::api::items(&node["env"]).iter().for_each(|variable| self.add_scalars(&variable["value"]));
+        items(&node["env"]).iter().for_each(|variable| self.add_scalars(&variable["value"]));
         children(node).for_each(|child| self.add_variables(child));
     }
 
@@ -73,7 +73,7 @@ impl Mask {
 }
 
 fn children(node: &Value) -> impl Iterator<Item = &Value> {
-    node.as_object().into_iter().flat_map(|map| map.values()).chain(crate::api::items(node))
+    node.as_object().into_iter().flat_map(|map| map.values()).chain(items(node))
 }
 
 impl std::fmt::Debug for Mask {

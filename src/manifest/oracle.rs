@@ -1,6 +1,7 @@
 //! The reader against kubectl itself.
 
-use super::{Documents, pointer};
+use super::{Documents, pointer, yaml::from_json};
+use crate::api::truncate;
 use serde_json::Value;
 use std::process::Command;
 
@@ -15,7 +16,7 @@ fn by_kubectl(bytes: &[u8]) -> Option<Vec<Value>> {
         .output()
         .unwrap();
     let objects = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map(|object| {
-        let mut object = super::yaml::from_json(&object.unwrap().to_string()).unwrap();
+        let mut object = from_json(&object.unwrap().to_string()).unwrap();
         if object["metadata"]["labels"] == serde_json::json!({}) {
             pointer::remove(&mut object, "/metadata/labels");
         }
@@ -30,7 +31,7 @@ fn assert_agrees(bytes: &[u8]) {
     let read = documents.add_file("f.yaml", bytes);
     let ours = read.as_ref().ok().map(|()| Vec::from_iter(documents.list.iter().map(|document| document.json.value())));
     let theirs = by_kubectl(bytes);
-    let text = crate::api::truncate(&String::from_utf8_lossy(bytes), 400);
+    let text = truncate(&String::from_utf8_lossy(bytes), 400);
     assert_eq!(ours.as_ref().map(Vec::len), theirs.as_ref().map(Vec::len), "{read:?} for\n{text}");
     for (ours, theirs) in ours.iter().flatten().zip(theirs.iter().flatten()) {
         assert!(ours == theirs, "differs at {:?} for\n{text}", super::changed_paths(ours, theirs));

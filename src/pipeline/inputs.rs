@@ -4,7 +4,7 @@ use super::{revision::off_thread, values};
 use crate::{
     api::{Bundle, Digest, Failure, Reason, Source},
     cluster::{Address, Kind, Reader, Target},
-    manifest::Mask,
+    manifest::{Mask, ObjectId},
     render::{Layout, Tree},
     source::{self, Credentials, Fetched, Fetcher, Want},
 };
@@ -127,7 +127,7 @@ impl Gatherer<'_> {
 
     pub(super) async fn read(&mut self, kind: &Arc<Kind>, name: &str) -> Result<Option<Value>, Failure> {
         let address = Address::all(kind, Some(&self.bundle.key.namespace)).named(name);
-        if let Some(object) = self.beside.iter().find(|object| crate::manifest::ObjectId::of(object) == address.id()) {
+        if let Some(object) = self.beside.iter().find(|object| ObjectId::of(object) == address.id()) {
             return Ok(Some(object.clone()));
         }
         let home = self.home.ok_or_else(|| {

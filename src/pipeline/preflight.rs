@@ -1,7 +1,7 @@
 //! Dry-runs every changed object before the first write, so that a bad revision changes nothing.
 
 use crate::{
-    api::{Action, Bundle, Digest, Failure, Plan, PlannedChange, items},
+    api::{Action, Bundle, Digest, DriftMode, Failure, Plan, PlannedChange, Reason, items, truncate},
     cluster::{Address, ApiError, Applier, ApplyError, Attempt, FAN_OUT, Target},
     manifest::{Member, ObjectId, Revision, changed_paths},
     plan::{self, Ledger, Need, Removal, Seen},
@@ -65,8 +65,7 @@ impl Proposal<'_> {
             Need::Apply => true,
             Need::Nothing => false,
             need => {
-                detail == Detail::Objects
-                    && (need == Need::Verify || self.bundle.spec.drift.mode == crate::api::DriftMode::Correct)
+                detail == Detail::Objects && (need == Need::Verify || self.bundle.spec.drift.mode == DriftMode::Correct)
             }
         };
         let changed: Vec<&Member> = self.revision.members.iter().filter(is_due).collect();
@@ -105,7 +104,7 @@ impl Proposal<'_> {
                         && Some(&other.id.name) == member.id.namespace.as_ref()
                         && !self.seen.contains_key(&other.id)
                 };
-                if failure.reason == crate::api::Reason::Forbidden && changed.iter().any(is_new_home) {
+                if failure.reason == Reason::Forbidden && changed.iter().any(is_new_home) {
                     failure.message = failure.message.replace(
                         "To grant it:",
                         "A right in a namespace that is yet to be created must be cluster-wide. Where it exists:",
@@ -233,7 +232,7 @@ impl Proposal<'_> {
             kind: preview.id.kind.kind.clone(),
             namespace: preview.id.namespace.clone(),
             name: preview.id.name.clone(),
-            paths: preview.paths.iter().take(MAX_LISTED_PATHS).map(|path| crate::api::truncate(path, 200)).collect(),
+            paths: preview.paths.iter().take(MAX_LISTED_PATHS).map(|path| truncate(path, 200)).collect(),
         };
         Plan {
             revision: self.plan_digest(removals).into(),

@@ -1,6 +1,6 @@
 //! Whether an object that exists may be written.
 
-use super::Receipt;
+use super::{Receipt, obstacle::MANAGER};
 use crate::{
     api::{Adopt, Digest, Owner, Spec, marks, text},
     manifest::{ApplyMode, Member, managed},
@@ -89,7 +89,7 @@ fn describe_owner(live: &Value) -> String {
 /// Whether the entry is that of a tool that wrote the whole manifest before us. While it shares our fields, a field
 /// that we drop stays. Once an object is ours, only a replacement counts: the others may be adding fields on purpose.
 pub fn is_former_applier(entry: &Value, taking: bool) -> bool {
-    const REPLACERS: [&str; 2] = ["kubectl-replace", super::obstacle::MANAGER];
+    const REPLACERS: [&str; 2] = ["kubectl-replace", MANAGER];
     const INSTALLERS: [&str; 7] = [
         "kubectl-client-side-apply",
         "kubectl",

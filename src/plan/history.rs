@@ -2,7 +2,7 @@
 
 use super::Stored;
 use crate::{
-    api::{Failure, HistoryEntry, Reason, RevisionOutcome, Timestamp},
+    api::{Failure, HistoryEntry, Reason, RevisionOutcome, Timestamp, format_time},
     manifest::Occasion,
 };
 use serde::{Deserialize, Serialize};
@@ -75,7 +75,7 @@ pub fn report(history: &[Entry]) -> Vec<HistoryEntry> {
                 .take(10)
                 .map(|source| format!("{}: {}", source.name, source.release.as_ref().unwrap_or(&source.revision)))
                 .collect(),
-            started_at: crate::api::format_time(entry.started_at),
+            started_at: format_time(entry.started_at),
             duration: ended_at.map(|end| format!("{}s", end.duration_since(entry.started_at).as_secs().max(0))),
             outcome,
             is_rollback: (entry.occasion == Occasion::Rollback).then_some(true),

@@ -1,7 +1,7 @@
 //! Helm, by the real `helm template`.
 
 use super::{Sandbox, Tree};
-use crate::api::{Bundle, Failure, Helm, Reason};
+use crate::api::{Bundle, Failure, Helm, Reason, yaml_safe};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -56,7 +56,7 @@ pub async fn render(
         sandbox.write(&format!("valuesFiles-{index}.yaml"), content)?;
         arguments.push(format!("--values=valuesFiles-{index}.yaml"));
     }
-    sandbox.write("values.json", crate::api::yaml_safe(&values.to_string()).as_bytes())?;
+    sandbox.write("values.json", yaml_safe(&values.to_string()).as_bytes())?;
     arguments.push("--values=values.json".into());
     let output = sandbox.run("helm", &Vec::from_iter(arguments.iter().map(String::as_str))).await?;
     let output = format!("\n{}", String::from_utf8_lossy(&output));

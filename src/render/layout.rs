@@ -2,8 +2,8 @@
 
 use super::{Tree, helm, kustomize};
 use crate::{
-    api::{Digest, Failure, Reason, Source},
-    manifest::yaml,
+    api::{Digest, Failure, Reason, Source, truncate},
+    manifest::{pointer::is_within, yaml},
 };
 use std::collections::BTreeSet;
 
@@ -39,16 +39,15 @@ impl Layout {
             if !releases.contains(&chosen) {
                 return Err(refuse(format!(
                     "there is no release {:?}; the releases are: {}",
-                    crate::api::truncate(&chosen, 80),
+                    truncate(&chosen, 80),
                     releases.join(", ")
                 )));
             }
             root = Tree::clean(&format!("./{root}/manifests/{chosen}"))?;
             release = Some(chosen);
         }
-        let is_lost_manifest = |link: &&String| {
-            (root.is_empty() || crate::manifest::pointer::is_within(link, &root)) && tree.is_manifest(&root, link)
-        };
+        let is_lost_manifest =
+            |link: &&String| (root.is_empty() || is_within(link, &root)) && tree.is_manifest(&root, link);
         if let Some(link) = tree.broken_links.iter().find(is_lost_manifest) {
             return Err(refuse(format!(
                 "the link {link} leads out of the source, or to nothing; mend it, or remove it"

@@ -3,7 +3,11 @@
 //! A child starts as this very program, which confines itself (`confine`) and then becomes the real one. That needs
 //! no `unsafe` code between fork and exec.
 
-use super::Tree;
+use super::{
+    Tree,
+    confine::{OFFLINE, ONLINE},
+    jinja::PROGRAM,
+};
 use crate::{
     api::{Failure, Reason, Retry},
     manifest::MAX_BYTES,
@@ -96,15 +100,12 @@ impl Sandbox {
 
     /// Gives its standard output.
     pub async fn run(&self, name: &str, arguments: &[&str]) -> Result<Vec<u8>, ProgramError> {
-        let program = if name == super::jinja::PROGRAM { name.into() } else { find(name)? };
+        let program = if name == PROGRAM { name.into() } else { find(name)? };
         let _turn = if self.online { None } else { RENDERERS.acquire().await.ok() };
         // The link still works once an upgrade has replaced the file.
         let this = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut command = tokio::process::Command::new(this);
-        command
-            .arg(if self.online { super::confine::ONLINE } else { super::confine::OFFLINE })
-            .arg(program)
-            .args(arguments);
+        command.arg(if self.online { ONLINE } else { OFFLINE }).arg(program).args(arguments);
         command
             .env_clear()
             .envs(self.environment.iter().cloned())

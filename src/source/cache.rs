@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     api::{Digest, Remote},
+    metrics::METRICS,
     render::Tree,
 };
 use parking_lot::Mutex;
@@ -78,7 +79,7 @@ impl Fetcher {
                 Ok(Ok(None)) => "unchanged",
                 _ => "failed",
             };
-            crate::metrics::METRICS.fetches.get_or_create(&[("origin", remote.name()), ("outcome", outcome)]).inc();
+            METRICS.fetches.get_or_create(&[("origin", remote.name()), ("outcome", outcome)]).inc();
             match answer.map_err(|_| FetchError::Outage(format!("the fetch took more than {MAX_TIME:?}")))?? {
                 Some(new) => {
                     *slot = Some(Entry {
