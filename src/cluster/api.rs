@@ -157,8 +157,10 @@ impl Api {
             PatchKind::Merge => ("application/merge-patch+json", ""),
             PatchKind::Json => ("application/json-patch+json", ""),
         };
-        // A status may hold fields that its kind drops; the caller learns which from the answer.
-        let validation = if address.subresource.is_some() { "Ignore" } else { "Strict" };
+        // An apply refuses unknown fields in any mode; `Strict` would only parse it once more, for repeated keys, which a
+        // `Value` cannot have. A status may hold fields that its kind drops; the caller learns which from the answer.
+        let is_lenient = matches!(kind, PatchKind::Apply { .. }) || address.subresource.is_some();
+        let validation = if is_lenient { "Ignore" } else { "Strict" };
         let path =
             address.path(&[("fieldManager", manager), ("force", force), ("fieldValidation", validation), dry(dry_run)]);
         let call = Call { content_type, ..Call::new(Method::PATCH, path, Some(body)) };

@@ -70,7 +70,9 @@ impl Pass<'_> {
     }
 
     /// Gives the failures; fails itself only where the pass should stop.
-    async fn run_stage(&mut self, revision: &Revision, tasks: Vec<Task<'_>>) -> Result<Vec<Failure>, Failure> {
+    async fn run_stage(&mut self, revision: &Revision, mut tasks: Vec<Task<'_>>) -> Result<Vec<Failure>, Failure> {
+        // This mixes the kinds. The server gives Services their addresses one at a time, and can do the rest meanwhile.
+        tasks.sort_by_key(|task| &task.member.id.name);
         let (bundle, target) = (self.bundle.clone(), self.target.clone());
         let applier = &Applier { target: &target, spec: &bundle.spec, revision: revision.digest };
         let runs: Vec<_> = tasks.iter().map(|task| async move { (task, Box::pin(task.run(applier)).await) }).collect();

@@ -153,7 +153,9 @@ impl Rig {
     pub fn install_many(&self, name: &str, controller: &Controller, count: usize) -> Figures {
         metered(name, &self.plane, Some(controller), || {
             concurrently(count, |index| {
-                drop(self.user.apply(NAMESPACE, &bundle(&format!("app-{index}"), json!({"resources": app(index, 0)}))))
+                // Nothing here makes a Deployment healthy, so a long run would end with every bundle reporting a timeout.
+                let spec = json!({"timeout": "1h", "resources": app(index, 0)});
+                self.user.apply(NAMESPACE, &bundle(&format!("app-{index}"), spec));
             });
             self.until(|applied| applied.len() >= count);
         })
