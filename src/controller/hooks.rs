@@ -89,7 +89,7 @@ impl Pass<'_> {
         }
         match result {
             Err(failure)
-                if failure.reason == Reason::ApplyFailed && failure.message.contains("being terminated")
+                if failure.reason != Reason::HealthCheckFailed && failure.message.contains("being terminated")
                     || failure.reason == Reason::Forbidden && self.has_lost_its_rights().await =>
             {
                 self.event(Severity::Warning, Reason::Abandoned, &format!("Delete hooks were not run: {failure}"))
