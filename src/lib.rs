@@ -4,13 +4,16 @@
 //! Imports point down this list only:
 //!
 //! ```text
-//! controller, cli          wiring: triggers and one reconcile; commands and their output
+//! cli                      commands and their output
+//! controller               triggers, and one reconcile
 //! pipeline                 spec → inputs → revision → predicted changes
 //! cluster                  the API server
 //! source                   spec → files
 //! render                   files → objects
-//! plan, status, health     pure decisions
-//! manifest, api, metrics   objects, the resource's types, and counters
+//! plan, status             pure decisions
+//! health                   object → verdict
+//! manifest, metrics        objects; counters
+//! api                      the resource's types
 //! ```
 
 #![cfg_attr(feature = "__fuzz", no_main)]
