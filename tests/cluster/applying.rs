@@ -88,6 +88,7 @@ fn one_invalid_object_among_valid_changes_alters_nothing() {
         (service("bad").with("spec/ports/0/port", 99999), "99999"),
         (service("bad").with("spec/prots", 1), "prots"),
         (service("bad").with("metadata/lables", json!({})), "lables"),
+        (bundle("bad", json!({"suspnd": true})), "suspnd"),
         (
             deployment("bad", "web")
                 .with("spec/template/spec/containers/0/ports", json!([{"containerPort": 1}, {"containerPort": 1}])),
