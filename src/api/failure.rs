@@ -1,5 +1,6 @@
 //! What went wrong, in the form that a condition takes.
 
+use super::first_few;
 use serde::{Deserialize, Serialize};
 use std::{error::Error, fmt};
 
@@ -95,11 +96,7 @@ impl Failure {
         failures.sort_by(|a, b| (rank(a), &a.message).cmp(&(rank(b), &b.message)));
         failures.dedup();
         let Some(first) = failures.first() else { return Ok(()) };
-        let mut lines: Vec<String> = failures.iter().take(SPELT_OUT).map(|failure| failure.message.clone()).collect();
-        if failures.len() > SPELT_OUT {
-            lines.push(format!("and {} more", failures.len() - SPELT_OUT));
-        }
-        Err(Self::new(first.reason, first.retry, lines.join("\n")))
+        Err(Self::new(first.reason, first.retry, first_few(failures.iter(), SPELT_OUT, "\n")))
     }
 }
 

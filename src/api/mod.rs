@@ -18,7 +18,7 @@ pub use crd::{crd, crd_yaml};
 pub use digest::{Digest, Fingerprint};
 pub use failure::{Failure, Reason, Retry, causes, root_cause};
 pub use interface::*;
-pub use json::{Json, items, text, to_yaml, truncate, yaml_safe};
+pub use json::{Json, first_few, items, text, to_yaml, truncate, yaml_safe};
 pub use k8s_openapi::jiff::Timestamp;
 pub use marks::Owner;
 pub use selector::{LabelSelector, Selector};

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{self, ObjectRef, items, text},
-    cluster::Address,
+    cluster::{Address, Kind},
     manifest::{ApplyMode, GroupKind, Member},
     plan::is_kept_kind,
     render::Shape,
@@ -163,14 +163,7 @@ impl Needs<'_> {
         {
             return (found.plural.clone(), found.namespaced);
         }
-        let name = kind.kind.to_lowercase();
-        let plural = match name.strip_suffix('y') {
-            Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-            _ if name == "endpoints" => name,
-            _ if name.ends_with(['s', 'x']) || name.ends_with("ch") || name.ends_with("sh") => format!("{name}es"),
-            _ => format!("{name}s"),
-        };
-        (plural, Shape::guess(kind).namespaced)
+        (Kind::guess_plural(&kind.kind), Shape::guess(kind).namespaced)
     }
 
     async fn refer(&mut self, reference: &ObjectRef, subresource: &str, verbs: &[&str]) {

@@ -223,9 +223,8 @@ async fn pods_of(connection: &Connection, resource: &ResourceStatus) -> Vec<Valu
     let (api, id) = (connection.api(), GroupKind::new(&resource.api_version, &resource.kind));
     let found = async {
         let is_workload = (id.group == "apps" || id.is_job()) && resource.health != HealthState::Missing;
-        let kind =
-            Some(Kind::known(&resource.api_version, &resource.kind, &format!("{}s", resource.kind.to_lowercase())))
-                .filter(|_| is_workload)?;
+        let kind = Some(Kind::known(&resource.api_version, &resource.kind, &Kind::guess_plural(&resource.kind)))
+            .filter(|_| is_workload)?;
         let workload =
             api.get(&Address::all(&kind, resource.namespace.as_deref()).named(&resource.name)).await.ok()??;
         let labels = health::pod_selector(&id, &workload)?;

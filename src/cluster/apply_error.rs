@@ -4,7 +4,7 @@ use super::ApiError;
 use crate::{
     api::{Failure, Reason, Retry, marks},
     manifest::{Mask, Member},
-    plan::{self},
+    plan,
 };
 
 #[derive(Debug)]

@@ -8,6 +8,9 @@ use crate::{
 use serde::Deserialize;
 use std::time::Duration;
 
+/// What comes before the commands in the text of [`ApiError::Denied`].
+pub const GRANT_LEAD: &str = "To grant it:";
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("{}", .0.message)]
@@ -144,7 +147,7 @@ impl Account {
             None => ("cluster", String::new(), "cluster-wide".into()),
         };
         format!(
-            "ServiceAccount {home}/{name} may not {verb} {resource} {place}. To grant it: \
+            "ServiceAccount {home}/{name} may not {verb} {resource} {place}. {GRANT_LEAD} \
              kubectl{flag} create {cluster}role {role} --verb={verbs} --resource={granted} && \
              kubectl{flag} create {cluster}rolebinding {role} --{cluster}role={role} --serviceaccount={home}:{name}"
         )

@@ -6,6 +6,7 @@ use crate::{
     manifest::{GroupKind, is_api_version},
 };
 use futures::StreamExt;
+use kube::core::{ApiResource, GroupVersionKind};
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::{
@@ -40,6 +41,11 @@ impl Kind {
             has_status: false,
             short_names: Vec::new(),
         })
+    }
+
+    /// For when discovery cannot be asked, or need not be.
+    pub fn guess_plural(kind: &str) -> String {
+        ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural
     }
 
     pub fn bundles() -> Arc<Self> {

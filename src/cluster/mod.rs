@@ -26,7 +26,7 @@ pub use api::{Api, PatchKind, Query};
 pub use apply::{Applier, Attempt, Outcome};
 pub use apply_error::ApplyError;
 pub use connect::connect;
-pub use error::ApiError;
+pub use error::{ApiError, GRANT_LEAD};
 pub use events::{Severity, record_event};
 pub use fence::Fence;
 pub use kinds::{Kind, Kinds};

@@ -2,22 +2,16 @@
 
 use super::pass::Pass;
 use crate::{
-    api::{self, Bundle, BundleKey, Dependency, Failure, Reason, Retry},
+    api::{self, Bundle, BundleKey, Dependency, Failure, Reason},
     cluster::{Address, Kind},
     health,
     manifest::ObjectId,
     status::Progress,
 };
-use serde_json::Value;
-use std::{
-    collections::{HashSet, VecDeque},
-    time::Duration,
-};
+use std::collections::{HashSet, VecDeque};
 
 /// How many bundles the search for a cycle reads at most.
 const MAX_SEARCHED: usize = 100;
-/// For failures that no watch ends, such as a missing right.
-pub const RECHECK: Duration = Duration::from_secs(10);
 
 impl Pass<'_> {
     pub async fn check_dependencies(&mut self) -> Progress {
@@ -61,28 +55,6 @@ impl Pass<'_> {
                 health => Err(waiting(&health.message)),
             },
         }
-    }
-
-    /// Reads an object that the spec names, as the bundle, and wakes the worker when it changes.
-    pub async fn read_reference(
-        &mut self,
-        (api_version, kind): (&str, &str),
-        namespace: &str,
-        name: &str,
-        at_home: bool,
-        reason: Reason,
-    ) -> Result<(ObjectId, Option<Value>), Failure> {
-        let (target, reader) = (if at_home { &self.home } else { &self.target }, &mut self.session.references);
-        let result = async {
-            let address =
-                Address::all(&target.cluster.kinds.require(api_version, kind, reason).await?, Some(namespace))
-                    .named(name);
-            let object = reader.read(target, &address).await.map_err(|error| error.failure(reason).at(address.id()))?;
-            Ok((address.id(), object))
-        };
-        result.await.inspect_err(|failure: &Failure| {
-            self.wake_in(if failure.retry == Retry::Soon { RECHECK } else { RECHECK * 6 })
-        })
     }
 
     /// The shortest way from this bundle back to itself, through those that it waits for.

@@ -47,10 +47,7 @@ impl Pass<'_> {
                 let is_polled = self.bundle.spec.sources.iter().any(|source| source.remote().is_some());
                 memo.poll_at = is_polled
                     .then(|| Instant::now() + self.bundle.spec.interval().mul_f64(1.0 - 0.1 * fastrand::f64()));
-                match &result {
-                    Ok(candidate) => (memo.candidate, memo.rendering) = (Some(candidate.clone()), Default::default()),
-                    Err(failure) => memo.rendering.note(failure),
-                }
+                memo.rendering.settle(&result);
                 result
             }
         };

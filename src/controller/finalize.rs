@@ -56,7 +56,11 @@ impl Pass<'_> {
         }
         let swept = self.storage().sweep(None).await;
         swept.map_err(|error| error.failure(Reason::PruneFailed).at("deleting the stored revisions"))?;
-        self.patch_metadata(|bundle| Some(json!({"finalizers": Vec::from_iter(bundle.finalizers.iter().filter(|name| *name != marks::FINALIZER))}))).await
+        self.patch_metadata(|bundle| {
+            let others = Vec::from_iter(bundle.finalizers.iter().filter(|name| *name != marks::FINALIZER));
+            Some(json!({"finalizers": others}))
+        })
+        .await
     }
 
     async fn take_down(&mut self) -> Progress {

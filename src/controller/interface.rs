@@ -63,15 +63,6 @@ impl Pass<'_> {
         self.session.references.sweep();
     }
 
-    pub async fn read_object(&mut self, reference: &ObjectRef, reason: Reason) -> Result<(ObjectId, Value), Failure> {
-        let namespace = reference.namespace.clone().unwrap_or_else(|| self.bundle.key.namespace.clone());
-        let (id, object) = self
-            .read_reference((&reference.api_version, &reference.kind), &namespace, &reference.name, false, reason)
-            .await?;
-        let missing = || Failure::waiting(reason, format!("{id} does not exist; create it, or correct the reference"));
-        Ok((id.clone(), object.ok_or_else(missing)?))
-    }
-
     async fn evaluate(&mut self, from: &ObjectRef, source: &str) -> Result<Value, Failure> {
         let (id, mut object) = self.read_object(from, Reason::ObjectUnavailable).await?;
         // The status is read by people who may not read Secrets.

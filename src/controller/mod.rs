@@ -27,6 +27,7 @@ mod pods;
 mod prune;
 mod publish;
 mod receipts;
+mod references;
 mod rollback;
 mod rollout;
 mod session;

@@ -2,7 +2,7 @@
 
 use super::pass::Pass;
 use crate::{
-    api::{Failure, Reason},
+    api::{Failure, Reason, first_few},
     cluster::{ApiError, FAN_OUT, Severity, remove, withdraw_fields},
     health::Health,
     manifest::{ObjectId, Revision},
@@ -10,6 +10,8 @@ use crate::{
     status::Progress,
 };
 use futures::{StreamExt, stream};
+
+const MAX_NAMED: usize = 8;
 
 /// What came of removing some objects.
 #[derive(Default)]
@@ -39,9 +41,7 @@ impl Removed {
 }
 
 pub fn name_some(ids: &[ObjectId]) -> String {
-    const NAMED: usize = 8;
-    let named = Vec::from_iter(ids.iter().take(NAMED).map(ToString::to_string)).join(", ");
-    if ids.len() > NAMED { format!("{named} and {} more", ids.len() - NAMED) } else { named }
+    first_few(ids.iter(), MAX_NAMED, ", ")
 }
 
 impl Pass<'_> {

@@ -1,10 +1,10 @@
 //! The health of the revision in force, and where it stands.
 
-use super::{dependencies::RECHECK, pass::Pass};
+use super::{pass::Pass, references::RECHECK};
 use crate::{
     api::{
         self, DriftMode, Failure, HealthState, MAX_LISTED_RESOURCES, Reason, ResourceStatus, Retry, Summary, Timestamp,
-        Truth,
+        Truth, first_few,
     },
     cluster::Address,
     health::{self, Health},
@@ -86,21 +86,18 @@ impl Pass<'_> {
             pods.next_look = Some(Instant::now());
         }
         self.look_at_pods(&unhealthy).await;
-        let mut lines: Vec<_> = unhealthy
-            .iter()
-            .take(3)
-            .map(|(member, health)| format!("{}: {}", member.id, self.explained(member, health)))
-            .collect();
-        lines.extend((unhealthy.len() > 3).then(|| format!("and {} more", unhealthy.len() - 3)));
+        let lines =
+            unhealthy.iter().map(|(member, health)| format!("{}: {}", member.id, self.explained(member, health)));
+        let mut message = first_few(lines, 3, "\n");
         if is_late && !has_failed {
-            lines.push(format!("Not healthy within spec.timeout ({:?}).", self.bundle.spec.timeout()));
+            message += &format!("\nNot healthy within spec.timeout ({:?}).", self.bundle.spec.timeout());
         }
         let (reason, retry) = if is_late || has_failed {
             (Reason::HealthCheckFailed, Retry::Never)
         } else {
             (Reason::Progressing, Retry::Waiting)
         };
-        Err(Failure::new(reason, retry, lines.join("\n")))
+        Err(Failure::new(reason, retry, message))
     }
 
     /// A revision's time runs from its start; once it has been healthy, from when it stopped being so.

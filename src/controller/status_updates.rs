@@ -2,8 +2,9 @@
 
 use super::pass::Pass;
 use crate::{
-    api::{Digest, Failure, Json, Milestone, Reason, StatusUpdate, text, truncate},
-    cluster::{Address, Severity, StatusWrite},
+    api::{Digest, Failure, Fingerprint, Json, Milestone, Reason, StatusUpdate, text, truncate},
+    cluster::{Address, Severity, StatusWrite, Target},
+    manifest::ObjectId,
     status::{Change, ConditionError, Progress},
 };
 use serde_json::{Value, json};
@@ -32,46 +33,15 @@ impl Pass<'_> {
     }
 
     /// Gives the key under which the ledger remembers the write.
-    async fn update_status(&mut self, update: &StatusUpdate) -> Result<u64, Failure> {
-        let reason = Reason::StatusUpdateFailed;
-        let (id, object) = self.read_object(&update.target, reason).await?;
-        let uid = text(&object["metadata"]["uid"]).to_string();
-        let conditions = Vec::from_iter(update.conditions.iter().map(|given| json!(given)));
-        let key = Digest::of([uid.clone(), json!([update.mode, update.status, conditions]).to_string()]).fingerprint();
+    async fn update_status(&mut self, update: &StatusUpdate) -> Result<Fingerprint, Failure> {
+        let (id, object) = self.read_object(&update.target, Reason::StatusUpdateFailed).await?;
+        let uid = text(&object["metadata"]["uid"]);
+        let key = Digest::of([uid, &json!([update.mode, update.status, update.conditions]).to_string()]).fingerprint();
         if !self.session.books.ledger.status_writes.contains_key(&key) {
             let backoff = self.session.memo.status_updates.entry(key).or_default();
-            if let (Some(failure), due_at) = (backoff.standing().cloned(), backoff.due_at()) {
-                self.wake_by(due_at);
-                return Err(failure);
-            }
-            let change = change_of(update).map_err(|error| Failure::permanent(Reason::InvalidSpec, error))?;
-            let kind =
-                self.target.cluster.kinds.require(&update.target.api_version, &update.target.kind, reason).await?;
-            let write = StatusWrite {
-                api: &self.target.api,
-                address: &Address::of(&kind, &id),
-                change: &change,
-                mode: update.mode,
-                dry_run: false,
-            };
-            let is_same = |live: &Value| {
-                if live["metadata"]["uid"] == uid {
-                    Ok(())
-                } else {
-                    Err(Failure::transient(reason, "it has just been replaced"))
-                }
-            };
-            let written = write
-                .run(is_same)
-                .await
-                .map_err(|failure| failure.at(&id))
-                .inspect_err(|failure| backoff.note(failure));
-            let due_at = backoff.due_at().filter(|_| written.is_err());
+            let (written, due_at) = (backoff.attempt(write(&self.target, update, &id, uid)).await, backoff.due_at());
             self.wake_by(due_at);
-            let dropped = written?.dropped;
-            let remark = (!dropped.is_empty()).then(|| {
-                format!("{id} has no such status fields, and dropped them: {}", truncate(&dropped.join(", "), 300))
-            });
+            let remark = written?;
             if let Some(remark) = &remark {
                 self.event(Severity::Warning, Reason::StatusFieldsDropped, remark).await;
             }
@@ -87,4 +57,21 @@ pub fn change_of(update: &StatusUpdate) -> Result<Change, ConditionError> {
         update.status.as_ref().map(Json::value).unwrap_or_default(),
         &Vec::from_iter(update.conditions.iter().map(|given| json!(given))),
     )
+}
+
+/// Gives a remark on the fields that the server dropped, if any.
+async fn write(target: &Target, update: &StatusUpdate, id: &ObjectId, uid: &str) -> Result<Option<String>, Failure> {
+    let reason = Reason::StatusUpdateFailed;
+    let change = &change_of(update).map_err(|error| Failure::permanent(Reason::InvalidSpec, error))?;
+    let kind = target.cluster.kinds.require(&update.target.api_version, &update.target.kind, reason).await?;
+    let address = &Address::of(&kind, id);
+    let write = StatusWrite { api: &target.api, address, change, mode: update.mode, dry_run: false };
+    let is_same = |live: &Value| {
+        (live["metadata"]["uid"] == uid)
+            .then_some(())
+            .ok_or_else(|| Failure::transient(reason, "it has just been replaced"))
+    };
+    let dropped = write.run(is_same).await.map_err(|failure| failure.at(id))?.dropped.join(", ");
+    Ok((!dropped.is_empty())
+        .then(|| format!("{id} has no such status fields, and dropped them: {}", truncate(&dropped, 300))))
 }

@@ -2,7 +2,7 @@
 
 use super::drift::{manual_fields, rival};
 use crate::{
-    api::{Action, DriftMode, Failure, Reason, Retry},
+    api::{Action, DriftMode, Failure, Reason, Retry, first_few},
     cluster::{Applier, Attempt, Outcome},
     manifest::{Member, changed_paths, managed},
     plan::{Need, Observed, Receipt, Replicas},
@@ -93,12 +93,7 @@ impl Task<'_> {
         let by = self.observed.as_deref().and_then(rival).map(|name| format!(" by {name}")).unwrap_or_default();
         match paths.len() {
             0 => format!("{id} was changed{by}"),
-            1..=MAX_NAMED_FIELDS => format!("{id} was changed{by}: {}", paths.join(", ")),
-            count => format!(
-                "{id} was changed{by}: {} and {} more",
-                paths[..MAX_NAMED_FIELDS].join(", "),
-                count - MAX_NAMED_FIELDS
-            ),
+            _ => format!("{id} was changed{by}: {}", first_few(paths.iter(), MAX_NAMED_FIELDS, ", ")),
         }
     }
 }

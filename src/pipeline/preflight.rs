@@ -2,7 +2,7 @@
 
 use crate::{
     api::{Action, Bundle, Digest, DriftMode, Failure, Plan, PlannedChange, Reason, items, truncate},
-    cluster::{Address, ApiError, Applier, ApplyError, Attempt, FAN_OUT, Target},
+    cluster::{Address, ApiError, Applier, ApplyError, Attempt, FAN_OUT, GRANT_LEAD, Target},
     manifest::{Member, ObjectId, Revision, changed_paths},
     plan::{self, Ledger, Need, Removal, Seen},
 };
@@ -106,7 +106,7 @@ impl Proposal<'_> {
                 };
                 if failure.reason == Reason::Forbidden && changed.iter().any(is_new_home) {
                     failure.message = failure.message.replace(
-                        "To grant it:",
+                        GRANT_LEAD,
                         "A right in a namespace that is yet to be created must be cluster-wide. Where it exists:",
                     );
                 }
