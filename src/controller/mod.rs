@@ -51,6 +51,7 @@ use clap::Parser;
 use lease::Lease;
 use options::LogFormat;
 use std::{
+    io::Write,
     process::ExitCode,
     sync::Arc,
     time::{Duration, Instant},
@@ -102,8 +103,10 @@ pub fn controller_main() -> ExitCode {
     }
     let options = Options::parse();
     if options.print_crd {
-        print!("{}", crd_yaml());
-        return ExitCode::SUCCESS;
+        let written = std::io::stdout().write_all(crd_yaml().as_bytes());
+        return written
+            .inspect_err(|error| eprintln!("cannot print the CRD: {error}"))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_ansi(false);
