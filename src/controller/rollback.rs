@@ -136,12 +136,13 @@ impl Pass<'_> {
         let (bundle, revision, seen) = (&*self.bundle, &*candidate.revision, &self.sight.seen);
         let proposal = Proposal { bundle, target: &self.target, revision, ledger: &self.session.books.ledger, seen };
         let checked = self.session.memo.rolling_back.attempt(proposal.preflight(Detail::Validity)).await;
-        let mut removals = plan::prunable(seen, revision, &bundle.spec);
-        if plan::hold(&removals, seen, 0, revision, &bundle.spec).is_some() {
-            removals.clear();
-        }
         self.wake_by(self.session.memo.rolling_back.due_at());
         checked?;
+        let (seen, spec) = (&self.sight.seen, &self.bundle.spec);
+        let mut removals = plan::prunable(seen, revision, spec);
+        if plan::hold(&removals, seen, 0, revision, spec).is_some() {
+            removals.clear();
+        }
         self.put_in_force(candidate, &removals, Some(rejection)).await
     }
 
