@@ -4,7 +4,8 @@ use crate::{api, cluster, manifest, render, source, status};
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 
-static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").unwrap_or_default());
+static TARGET: LazyLock<String> =
+    LazyLock::new(|| std::env::var("FUZZ_TARGET").unwrap_or_default());
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let tree = || manifest::yaml::read_single(data).unwrap_or_default();
@@ -20,36 +21,51 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         "writer" => {
             let value = json!({"root": tree()});
             assert!(
-                manifest::yaml::read_single(api::to_yaml(&value).as_bytes()).is_ok_and(|read| read == value)
+                manifest::yaml::read_single(api::to_yaml(&value).as_bytes())
+                    .is_ok_and(|read| read == value)
                     || value.to_string().len() > 190
             );
         }
         "archives" => {
             let mut unpacked = render::Tree::default();
             let _ = source::unpack_into(&mut unpacked, "a.tar", data.to_vec().into());
-            assert!(
-                unpacked.below("").all(|(path, _)| !path.starts_with('/') && path.split('/').all(|part| part != ".."))
-            );
+            assert!(unpacked.below("").all(
+                |(path, _)| !path.starts_with('/') && path.split('/').all(|part| part != "..")
+            ));
         }
         "conditions" => {
             if let Ok(change) = status::Change::new(tree(), &[]) {
-                let merge = |old: &Value| change.applied_to(old, api::WriteMode::Merge, api::Timestamp::UNIX_EPOCH);
+                let merge = |old: &Value| {
+                    change.applied_to(old, api::WriteMode::Merge, api::Timestamp::UNIX_EPOCH)
+                };
                 assert_eq!(merge(&merge(&Value::Null)), merge(&Value::Null));
             }
         }
         "selectors" => drop(String::from_utf8_lossy(data).parse::<api::LabelSelector>()),
-        "kubeconfigs" => drop(cluster::confine_kubeconfig(data, None, "a", &Vec::from_iter("A=* b *".parse()))),
+        "kubeconfigs" => drop(cluster::confine_kubeconfig(
+            data,
+            None,
+            "a",
+            &Vec::from_iter("A=* b *".parse()),
+        )),
         other => panic!("there is no fuzz target {other:?}"),
     }
 });
 
 fn finish(spec: &Value, text: &[u8]) {
     let mut documents = manifest::Documents::default();
-    if let Ok(bundle) =
-        serde_json::from_value::<api::Bundle>(json!({"metadata": {"name": "a", "namespace": "b"}, "spec": spec}))
-        && documents.add_file("f", text).is_ok()
-        && let Ok(revision) = render::finish(&bundle, documents.list, &Default::default(), Default::default())
+    if let Ok(bundle) = serde_json::from_value::<api::Bundle>(
+        json!({"metadata": {"name": "a", "namespace": "b"}, "spec": spec}),
+    ) && documents.add_file("f", text).is_ok()
+        && let Ok(revision) = render::finish(
+            &bundle,
+            documents.list,
+            &Default::default(),
+            Default::default(),
+        )
     {
-        revision.all().for_each(|member| drop(member.marked(&api::Owner::new(&bundle.key, None))));
+        revision
+            .all()
+            .for_each(|member| drop(member.marked(&api::Owner::new(&bundle.key, None))));
     }
 }

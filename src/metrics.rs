@@ -49,16 +49,36 @@ impl Metrics {
             registry: Registry::with_prefix("manifestbundle"),
         };
         let registry = &mut metrics.registry;
-        registry.register("reconcile_duration_seconds", "Reconciles, by outcome", metrics.reconciles.clone());
-        registry.register("queue_depth", "Bundles that wait for their turn", metrics.queue_depth.clone());
-        registry.register("api_requests", "Requests to API servers, by method and status", metrics.requests.clone());
-        registry.register("drift_repairs", "Members that were repaired", metrics.repairs.clone());
+        registry.register(
+            "reconcile_duration_seconds",
+            "Reconciles, by outcome",
+            metrics.reconciles.clone(),
+        );
+        registry.register(
+            "queue_depth",
+            "Bundles that wait for their turn",
+            metrics.queue_depth.clone(),
+        );
+        registry.register(
+            "api_requests",
+            "Requests to API servers, by method and status",
+            metrics.requests.clone(),
+        );
+        registry.register(
+            "drift_repairs",
+            "Members that were repaired",
+            metrics.repairs.clone(),
+        );
         registry.register(
             "source_fetches",
             "Requests to remote sources, by origin and outcome",
             metrics.fetches.clone(),
         );
-        registry.register("leader", "Whether this process reconciles", metrics.leader.clone());
+        registry.register(
+            "leader",
+            "Whether this process reconciles",
+            metrics.leader.clone(),
+        );
         registry.register_collector(Box::new(metrics.bundles.clone()));
         metrics
     }
@@ -91,9 +111,16 @@ impl Collector for Bundles {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             for (key, (reason, is_stalled)) in bundles.iter() {
                 // Prometheus gives `namespace` to the scraped pod's.
-                let labels =
-                    [("bundle_namespace", key.namespace.as_str()), ("bundle", &key.name), ("reason", reason.as_str())];
-                let value = if name == "ready" { *reason == Reason::Succeeded } else { *is_stalled };
+                let labels = [
+                    ("bundle_namespace", key.namespace.as_str()),
+                    ("bundle", &key.name),
+                    ("reason", reason.as_str()),
+                ];
+                let value = if name == "ready" {
+                    *reason == Reason::Succeeded
+                } else {
+                    *is_stalled
+                };
                 ConstGauge::new(i64::from(value)).encode(family.encode_family(&labels)?)?;
             }
         }

@@ -13,7 +13,10 @@ pub struct BundleKey {
 
 impl BundleKey {
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 }
 
@@ -50,7 +53,10 @@ impl Bundle {
     }
 
     pub fn target_namespace(&self) -> &str {
-        self.spec.target_namespace.as_deref().unwrap_or(&self.key.namespace)
+        self.spec
+            .target_namespace
+            .as_deref()
+            .unwrap_or(&self.key.namespace)
     }
 
     pub fn status(&self) -> BundleStatus {
@@ -58,7 +64,9 @@ impl Bundle {
     }
 
     pub fn has_finalizer(&self) -> bool {
-        self.finalizers.iter().any(|finalizer| finalizer == marks::FINALIZER)
+        self.finalizers
+            .iter()
+            .any(|finalizer| finalizer == marks::FINALIZER)
     }
 }
 
@@ -85,14 +93,25 @@ struct Metadata {
 }
 
 impl From<Wire> for Bundle {
-    fn from(Wire { mut metadata, spec, status }: Wire) -> Self {
+    fn from(
+        Wire {
+            mut metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
         metadata.annotations.remove(marks::LAST_APPLIED);
         let mut spec = spec.unwrap_or_default();
         spec.retain(|_, field| field.text() != "null");
-        let content = spec.iter().filter(|(field, _)| Spec::CONTENT_FIELDS.contains(&field.as_str()));
+        let content = spec
+            .iter()
+            .filter(|(field, _)| Spec::CONTENT_FIELDS.contains(&field.as_str()));
         let decoded = decode(&spec);
         Self {
-            key: BundleKey { namespace: metadata.namespace, name: metadata.name },
+            key: BundleKey {
+                namespace: metadata.namespace,
+                name: metadata.name,
+            },
             uid: metadata.uid,
             version: metadata.resource_version,
             generation: metadata.generation,
@@ -100,9 +119,14 @@ impl From<Wire> for Bundle {
             finalizers: metadata.finalizers,
             labels: metadata.labels,
             annotations: metadata.annotations,
-            content: Digest::of(content.flat_map(|(field, json)| [field.clone(), json.value().to_string()])),
+            content: Digest::of(
+                content.flat_map(|(field, json)| [field.clone(), json.value().to_string()]),
+            ),
             invalid: decoded.as_ref().err().cloned(),
-            lacks_drift_rules: decoded.is_err() && spec.get("drift").is_some_and(|rules| !is_readable("drift", rules)),
+            lacks_drift_rules: decoded.is_err()
+                && spec
+                    .get("drift")
+                    .is_some_and(|rules| !is_readable("drift", rules)),
             spec: decoded.unwrap_or_else(|_| salvage(spec)),
             raw_status: status,
         }
@@ -121,12 +145,19 @@ fn is_readable(field: &str, json: &Json) -> bool {
 
 fn decode(fields: &BTreeMap<String, Json>) -> Result<Spec, Failure> {
     let text = serde_json::to_string(fields).unwrap_or_default();
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
-        // The position is one in text that the user never saw.
-        let cause = error.inner().to_string();
-        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        Failure::permanent(Reason::InvalidSpec, format!("spec.{}: {cause}", error.path()))
-    })
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(
+        |error| {
+            // The position is one in text that the user never saw.
+            let cause = error.inner().to_string();
+            let cause = cause
+                .rsplit_once(" at line ")
+                .map_or(cause.as_str(), |(cause, _)| cause);
+            Failure::permanent(
+                Reason::InvalidSpec,
+                format!("spec.{}: {cause}", error.path()),
+            )
+        },
+    )
 }
 
 #[cfg(test)]

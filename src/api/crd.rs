@@ -29,12 +29,17 @@ pub fn crd() -> Value {
 }
 
 pub fn crd_yaml() -> String {
-    format!("# Generated from src/api by `make crds`.\n{}", to_yaml(&crd()))
+    format!(
+        "# Generated from src/api by `make crds`.\n{}",
+        to_yaml(&crd())
+    )
 }
 
 /// Drops defaults, so that a stored spec is what its author wrote, and `nullable`, so that a null means absent.
 fn tidy(schema: &mut Value) {
-    let Some(schema) = schema.as_object_mut() else { return };
+    let Some(schema) = schema.as_object_mut() else {
+        return;
+    };
     schema.remove("default");
     schema.remove("nullable");
     for (keyword, value) in schema {
@@ -53,20 +58,37 @@ fn allow_emptying(schema: &mut Value) {
     if schema["type"] == "object" && schema["required"].is_null() {
         schema["nullable"] = true.into();
         let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
-        properties.into_iter().flat_map(|properties| properties.values_mut()).for_each(allow_emptying);
+        properties
+            .into_iter()
+            .flat_map(|properties| properties.values_mut())
+            .for_each(allow_emptying);
     }
 }
 
 /// Adds a rule that at most one of the fields is given or, where `required`, exactly one.
-pub fn one_of(fields: &'static [&'static str], required: bool) -> impl FnMut(&mut schemars::Schema) {
+pub fn one_of(
+    fields: &'static [&'static str],
+    required: bool,
+) -> impl FnMut(&mut schemars::Schema) {
     move |schema| {
-        let count: Vec<_> = fields.iter().map(|field| format!("(has(self.{field}) ? 1 : 0)")).collect();
-        let (test, words) = if required { ("==", "exactly") } else { ("<=", "at most") };
+        let count: Vec<_> = fields
+            .iter()
+            .map(|field| format!("(has(self.{field}) ? 1 : 0)"))
+            .collect();
+        let (test, words) = if required {
+            ("==", "exactly")
+        } else {
+            ("<=", "at most")
+        };
         let rule = json!({
             "rule": format!("{} {test} 1", count.join(" + ")),
             "message": format!("give {words} one of {}", fields.join(", ")),
         });
-        if let Value::Array(rules) = schema.ensure_object().entry("x-kubernetes-validations").or_insert(json!([])) {
+        if let Value::Array(rules) = schema
+            .ensure_object()
+            .entry("x-kubernetes-validations")
+            .or_insert(json!([]))
+        {
             rules.push(rule);
         }
     }

@@ -5,7 +5,9 @@ use sha2::{Digest as _, Sha256};
 use std::{fmt, str::FromStr};
 
 /// The first 128 bits of a SHA-256, written as 32 hexadecimal digits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(into = "String", try_from = "String")]
 pub struct Digest([u8; 16]);
 

@@ -55,7 +55,11 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(reason: Reason, retry: Retry, message: impl fmt::Display) -> Self {
-        Self { reason, retry, message: message.to_string() }
+        Self {
+            reason,
+            retry,
+            message: message.to_string(),
+        }
     }
 
     pub fn transient(reason: Reason, message: impl fmt::Display) -> Self {
@@ -81,7 +85,10 @@ impl Failure {
         if other.message.contains(&self.message) {
             other.clone()
         } else {
-            Self { message: format!("{self}, so nothing is repaired.\n{other}"), ..self }
+            Self {
+                message: format!("{self}, so nothing is repaired.\n{other}"),
+                ..self
+            }
         }
     }
 
@@ -95,8 +102,14 @@ impl Failure {
         let rank = |failure: &Self| (!failure.is_stalled(), failure.retry);
         failures.sort_by(|a, b| (rank(a), &a.message).cmp(&(rank(b), &b.message)));
         failures.dedup();
-        let Some(first) = failures.first() else { return Ok(()) };
-        Err(Self::new(first.reason, first.retry, first_few(failures.iter(), SPELT_OUT, "\n")))
+        let Some(first) = failures.first() else {
+            return Ok(());
+        };
+        Err(Self::new(
+            first.reason,
+            first.retry,
+            first_few(failures.iter(), SPELT_OUT, "\n"),
+        ))
     }
 }
 
@@ -117,15 +130,23 @@ mod tests {
     fn every_reason_has_a_row_in_the_manual() {
         let manual = std::fs::read_to_string("docs/reasons.md").unwrap();
         for reason in Reason::ALL {
-            assert!(manual.contains(&format!("| `{}` |", reason.as_str())), "{reason:?}");
+            assert!(
+                manual.contains(&format!("| `{}` |", reason.as_str())),
+                "{reason:?}"
+            );
         }
     }
 
     #[test]
     fn a_summary_leads_with_what_needs_a_person() {
-        let mut failures: Vec<_> = (0..4).map(|n| Failure::transient(Reason::ApplyFailed, n)).collect();
+        let mut failures: Vec<_> = (0..4)
+            .map(|n| Failure::transient(Reason::ApplyFailed, n))
+            .collect();
         failures.push(Failure::permanent(Reason::InvalidManifest, "bad"));
         let summary = Failure::summarize(failures).unwrap_err();
-        assert_eq!((summary.reason, summary.message.as_str()), (Reason::InvalidManifest, "bad\n0\n1\nand 2 more"));
+        assert_eq!(
+            (summary.reason, summary.message.as_str()),
+            (Reason::InvalidManifest, "bad\n0\n1\nand 2 more")
+        );
     }
 }

@@ -1,8 +1,8 @@
 //! The part of the spec through which others are told things: conditions, gates, status updates and outputs.
 
 use super::{
-    API_VERSION_PATTERN, CONDITION_TYPE_PATTERN, Json, MAX_EXPRESSION_LENGTH, MAX_MESSAGE_LENGTH, NAMESPACE_PATTERN,
-    OWN_CONDITIONS, REASON_PATTERN, WriteMode,
+    API_VERSION_PATTERN, CONDITION_TYPE_PATTERN, Json, MAX_EXPRESSION_LENGTH, MAX_MESSAGE_LENGTH,
+    NAMESPACE_PATTERN, OWN_CONDITIONS, REASON_PATTERN, WriteMode,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};

@@ -58,23 +58,46 @@ pub fn truncate(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.into();
     }
-    format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))])
+    format!(
+        "{}...",
+        &text[..text.floor_char_boundary(limit.saturating_sub(3))]
+    )
 }
 
 /// The first few items, and a count of the rest.
-pub fn first_few(items: impl ExactSizeIterator<Item = impl ToString>, few: usize, separator: &str) -> String {
+pub fn first_few(
+    items: impl ExactSizeIterator<Item = impl ToString>,
+    few: usize,
+    separator: &str,
+) -> String {
     let rest = items.len().saturating_sub(few);
     let list = Vec::from_iter(items.take(few).map(|item| item.to_string())).join(separator);
     // The count has a line of its own in a list of lines, and no comma before it in a sentence.
-    if rest == 0 { list } else { format!("{list}{}and {rest} more", separator.trim_start_matches(',')) }
+    if rest == 0 {
+        list
+    } else {
+        format!("{list}{}and {rest} more", separator.trim_start_matches(','))
+    }
 }
 
 /// JSON that also reads as YAML, which forbids or folds some characters that JSON leaves unescaped.
 pub fn yaml_safe(json: &str) -> std::borrow::Cow<'_, str> {
-    let is_unsafe =
-        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let is_unsafe = |c: char| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
     if !json.contains(is_unsafe) {
         return json.into();
     }
-    json.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+    json.chars()
+        .map(|c| {
+            if is_unsafe(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }

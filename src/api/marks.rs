@@ -52,14 +52,25 @@ impl Owner {
         if let Some(home) = home {
             identity = format!("{identity}@{home}");
         }
-        let set_id = format!("applyset-{}-v1", BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(identity)));
+        let set_id = format!(
+            "applyset-{}-v1",
+            BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(identity))
+        );
         let manager = manager_of(&label_value(&key.name), &set_id);
-        Self { key: key.clone(), home: home.map(String::from), set_id, manager }
+        Self {
+            key: key.clone(),
+            home: home.map(String::from),
+            set_id,
+            manager,
+        }
     }
 
     /// Another bundle of the same namespace, with the same target.
     pub fn sibling(&self, name: &str) -> Self {
-        Self::new(&BundleKey::new(&self.key.namespace, name), self.home.as_deref())
+        Self::new(
+            &BundleKey::new(&self.key.namespace, name),
+            self.home.as_deref(),
+        )
     }
 
     pub fn labels(&self) -> [(&'static str, String); 4] {
@@ -73,7 +84,10 @@ impl Owner {
 
     /// The value of the `released-by` annotation.
     pub fn signature(&self) -> String {
-        self.home.as_ref().map_or_else(|| self.key.to_string(), |home| format!("{}@{home}", self.key))
+        self.home.as_ref().map_or_else(
+            || self.key.to_string(),
+            |home| format!("{}@{home}", self.key),
+        )
     }
 
     /// The field manager for `apply: Fields`.
@@ -89,7 +103,10 @@ impl Owner {
 
 /// The field manager that goes with a member's labels.
 pub fn manager_of(name_label: &str, set_id: &str) -> String {
-    format!("{MANAGER_PREFIX}{name_label}/{}", Digest::of([set_id]).prefix(16))
+    format!(
+        "{MANAGER_PREFIX}{name_label}/{}",
+        Digest::of([set_id]).prefix(16)
+    )
 }
 
 /// The text where it is a valid label value; else its valid start and a hash of the whole.
@@ -99,8 +116,18 @@ pub fn label_value(text: &str) -> String {
     if text.len() <= 63 && text.chars().all(allowed) && text.trim_matches(edge) == text {
         return text.into();
     }
-    let start: String = text.chars().map(|c| if allowed(c) { c } else { '_' }).take(52).collect();
-    format!("{}-{}", start.trim_matches(edge), Digest::of([text]).prefix(10)).trim_matches(edge).into()
+    let start: String = text
+        .chars()
+        .map(|c| if allowed(c) { c } else { '_' })
+        .take(52)
+        .collect();
+    format!(
+        "{}-{}",
+        start.trim_matches(edge),
+        Digest::of([text]).prefix(10)
+    )
+    .trim_matches(edge)
+    .into()
 }
 
 #[cfg(test)]
@@ -110,15 +137,24 @@ mod tests {
     #[test]
     fn marks_never_change_between_releases() {
         let owner = Owner::new(&BundleKey::new("team-a", "shop"), None);
-        assert_eq!(owner.set_id, "applyset-E3KOniItzrcUlcGgmFZPgRpBQ42sEg_UyvIdLGsg9zs-v1");
+        assert_eq!(
+            owner.set_id,
+            "applyset-E3KOniItzrcUlcGgmFZPgRpBQ42sEg_UyvIdLGsg9zs-v1"
+        );
         assert_eq!(owner.manager, "manifest-bundle/shop/fe0f1b02d4051bc2");
     }
 
     #[test]
     fn long_and_odd_names_give_valid_and_distinct_marks() {
-        let names =
-            ["a".repeat(253), format!("{}b", "a".repeat(252)), "v1+build".into(), "v1_build".into(), "é".into()];
-        let labels: std::collections::BTreeSet<_> = names.iter().map(|name| label_value(name)).collect();
+        let names = [
+            "a".repeat(253),
+            format!("{}b", "a".repeat(252)),
+            "v1+build".into(),
+            "v1_build".into(),
+            "é".into(),
+        ];
+        let labels: std::collections::BTreeSet<_> =
+            names.iter().map(|name| label_value(name)).collect();
         assert_eq!(labels.len(), names.len());
         assert!(labels.iter().all(|label| label_value(label) == *label));
         let owner = Owner::new(&BundleKey::new(&"n".repeat(63), &names[0]), Some("home"));

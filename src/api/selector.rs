@@ -26,14 +26,22 @@ pub struct Selector {
 
 impl Selector {
     pub fn matches(&self, object: &Value) -> bool {
-        let is = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|wanted| wanted == actual);
+        let is = |wanted: &Option<String>, actual: &str| {
+            wanted.as_ref().is_none_or(|wanted| wanted == actual)
+        };
         let metadata = &object["metadata"];
-        is(&self.group, text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group))
-            && is(&self.kind, text(&object["kind"]))
+        is(
+            &self.group,
+            text(&object["apiVersion"])
+                .split_once('/')
+                .map_or("", |(group, _)| group),
+        ) && is(&self.kind, text(&object["kind"]))
             && is(&self.name, text(&metadata["name"]))
             && is(&self.namespace, text(&metadata["namespace"]))
             && self.label_selector.as_ref().is_none_or(|selector| {
-                selector.matches(&serde_json::from_value(metadata["labels"].clone()).unwrap_or_default())
+                selector.matches(
+                    &serde_json::from_value(metadata["labels"].clone()).unwrap_or_default(),
+                )
             })
     }
 }
@@ -43,7 +51,9 @@ impl Selector {
 pub struct LabelSelector(kube::core::Selector);
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not a label requirement; write `key=value`, `key!=value`, `key in (a,b)`, `key` or `!key`")]
+#[error(
+    "{0:?} is not a label requirement; write `key=value`, `key!=value`, `key in (a,b)`, `key` or `!key`"
+)]
 pub struct SelectorError(String);
 
 impl LabelSelector {
@@ -72,7 +82,9 @@ impl FromStr for LabelSelector {
 fn requirement(term: &str) -> Option<Expression> {
     let word = |text: &str| {
         let text = text.trim();
-        text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)).then(|| text.to_string())
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+            .then(|| text.to_string())
     };
     let key = |text: &str| word(text).filter(|key| !key.is_empty());
     if let Some((head, set)) = term.strip_suffix(')').and_then(|term| term.split_once('(')) {
@@ -117,10 +129,24 @@ mod tests {
     fn every_form_of_requirement_is_read() {
         let labels = BTreeMap::from([("tier".to_string(), "web".to_string())]);
         let matches = |text: &str| text.parse::<LabelSelector>().unwrap().matches(&labels);
-        for text in ["", "tier", "!env", "tier=web", "tier == web", "env!=x", "tier in (a, web),env notin (b)"] {
+        for text in [
+            "",
+            "tier",
+            "!env",
+            "tier=web",
+            "tier == web",
+            "env!=x",
+            "tier in (a, web),env notin (b)",
+        ] {
             assert!(matches(text), "{text}");
         }
-        for text in ["env", "!tier", "tier=db", "tier notin (web)", "tier=web,env"] {
+        for text in [
+            "env",
+            "!tier",
+            "tier=db",
+            "tier notin (web)",
+            "tier=web,env",
+        ] {
             assert!(!matches(text), "{text}");
         }
         for text in ["a b", "=x", "a within (b)", "a in (b"] {

@@ -46,15 +46,30 @@ pub struct Source {
 impl Source {
     /// What messages call the source at this place in the list.
     pub fn label(&self, index: usize) -> String {
-        self.name.clone().unwrap_or_else(|| format!("sources[{index}]"))
+        self.name
+            .clone()
+            .unwrap_or_else(|| format!("sources[{index}]"))
     }
 
     /// How many origins are given. The API server lets only one through.
     pub fn origins(&self) -> usize {
-        let local = [self.inline.is_some(), self.config_map.is_some(), self.secret.is_some()];
-        let remote =
-            [self.http.is_some(), self.s3.is_some(), self.git.is_some(), self.oci.is_some(), self.chart.is_some()];
-        local.into_iter().chain(remote).filter(|given| *given).count()
+        let local = [
+            self.inline.is_some(),
+            self.config_map.is_some(),
+            self.secret.is_some(),
+        ];
+        let remote = [
+            self.http.is_some(),
+            self.s3.is_some(),
+            self.git.is_some(),
+            self.oci.is_some(),
+            self.chart.is_some(),
+        ];
+        local
+            .into_iter()
+            .chain(remote)
+            .filter(|given| *given)
+            .count()
     }
 
     /// Where it comes from, in a few words.
@@ -69,7 +84,9 @@ impl Source {
                 ),
                 ..,
             ) => url.clone(),
-            (Some(Remote::Chart(chart)), ..) => format!("chart {} of {}", chart.name, chart.repository),
+            (Some(Remote::Chart(chart)), ..) => {
+                format!("chart {} of {}", chart.name, chart.repository)
+            }
             (_, Some(origin), _) => format!("ConfigMap {}", origin.name),
             (_, _, Some(origin)) => format!("Secret {}", origin.name),
             _ => "inline".into(),
@@ -83,7 +100,9 @@ impl Source {
             .map(Remote::Http)
             .or(self.s3.as_ref().map(Remote::S3))
             .or(self.git.as_ref().map(Remote::Git));
-        stores.or(self.oci.as_ref().map(Remote::Oci)).or(self.chart.as_ref().map(Remote::Chart))
+        stores
+            .or(self.oci.as_ref().map(Remote::Oci))
+            .or(self.chart.as_ref().map(Remote::Chart))
     }
 }
 
@@ -135,7 +154,9 @@ pub struct KeysOrigin {
 
 impl KeysOrigin {
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(&self.name).chain(&self.continued_in).map(String::as_str)
+        std::iter::once(&self.name)
+            .chain(&self.continued_in)
+            .map(String::as_str)
     }
 }
 

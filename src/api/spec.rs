@@ -1,8 +1,8 @@
 //! The spec. A field's doc comment is its `kubectl explain` text.
 
 use super::{
-    BundleStatus, DeclaredCondition, Generator, Image, Json, Output, Patch, ReadinessGate, Selector, Source,
-    StatusUpdate, ValuesSource,
+    BundleStatus, DeclaredCondition, Generator, Image, Json, Output, Patch, ReadinessGate,
+    Selector, Source, StatusUpdate, ValuesSource,
 };
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -17,9 +17,16 @@ pub const MAX_EXPRESSION_LENGTH: usize = 2048;
 
 /// What to apply, as whom, and how to keep it.
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "manifestbundle.dev", version = "v1alpha1", kind = "ManifestBundle", namespaced)]
+#[kube(
+    group = "manifestbundle.dev",
+    version = "v1alpha1",
+    kind = "ManifestBundle",
+    namespaced
+)]
 #[kube(shortname = "mb", status = "BundleStatus")]
-#[kube(doc = "A set of Kubernetes objects that is applied as a ServiceAccount, kept as declared, and reported on.")]
+#[kube(
+    doc = "A set of Kubernetes objects that is applied as a ServiceAccount, kept as declared, and reported on."
+)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!has(self.readinessGates) || size(self.readinessGates) == 0 || !has(self.statusPolicy) || self.statusPolicy != 'Replace'",
@@ -151,11 +158,17 @@ impl Spec {
     }
 
     pub fn is_suspended(&self, now: super::Timestamp) -> bool {
-        self.suspend && self.suspend_until.as_ref().is_none_or(|until| now < until.0)
+        self.suspend
+            && self
+                .suspend_until
+                .as_ref()
+                .is_none_or(|until| now < until.0)
     }
 
     pub fn interval(&self) -> Duration {
-        self.interval.map_or(Duration::from_secs(600), Duration::from).max(Duration::from_secs(1))
+        self.interval
+            .map_or(Duration::from_secs(600), Duration::from)
+            .max(Duration::from_secs(1))
     }
 
     pub fn timeout(&self) -> Duration {
@@ -164,24 +177,39 @@ impl Spec {
 
     /// Every CEL expression, with its place.
     pub fn expressions(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let checks = self
-            .health_checks
-            .iter()
-            .flat_map(|check| [Some(&check.current), check.failed.as_ref(), check.in_progress.as_ref()]);
+        let checks = self.health_checks.iter().flat_map(|check| {
+            [
+                Some(&check.current),
+                check.failed.as_ref(),
+                check.in_progress.as_ref(),
+            ]
+        });
         let checks = checks.flatten().map(|source| ("spec.healthChecks", source));
         let dependencies = self
             .depends_on
             .iter()
             .flat_map(|dependency| &dependency.ready_expr)
             .map(|source| ("spec.dependsOn", source));
-        let conditions =
-            self.conditions.iter().flat_map(|condition| &condition.expr).map(|source| ("spec.conditions", source));
-        let outputs = self.outputs.iter().map(|output| ("spec.outputs", &output.expr));
-        checks.chain(dependencies).chain(conditions).chain(outputs).map(|(place, source)| (place, source.as_str()))
+        let conditions = self
+            .conditions
+            .iter()
+            .flat_map(|condition| &condition.expr)
+            .map(|source| ("spec.conditions", source));
+        let outputs = self
+            .outputs
+            .iter()
+            .map(|output| ("spec.outputs", &output.expr));
+        checks
+            .chain(dependencies)
+            .chain(conditions)
+            .chain(outputs)
+            .map(|(place, source)| (place, source.as_str()))
     }
 
     pub fn history_limit(&self) -> usize {
-        self.history_limit.and_then(|limit| limit.try_into().ok()).unwrap_or(5)
+        self.history_limit
+            .and_then(|limit| limit.try_into().ok())
+            .unwrap_or(5)
     }
 
     pub fn prunes(&self) -> bool {
@@ -245,8 +273,16 @@ impl Dependency {
     /// The bundle that this names, if it names one.
     pub fn bundle(&self, own_namespace: &str) -> Option<super::BundleKey> {
         let is_bundle = self.kind.as_ref().is_none_or(|kind| kind == super::KIND)
-            && self.api_version.as_ref().is_none_or(|version| version.starts_with(super::GROUP));
-        is_bundle.then(|| super::BundleKey::new(self.namespace.as_deref().unwrap_or(own_namespace), &self.name))
+            && self
+                .api_version
+                .as_ref()
+                .is_none_or(|version| version.starts_with(super::GROUP));
+        is_bundle.then(|| {
+            super::BundleKey::new(
+                self.namespace.as_deref().unwrap_or(own_namespace),
+                &self.name,
+            )
+        })
     }
 }
 
@@ -342,8 +378,14 @@ pub struct IgnoreRule {
 
 impl Drift {
     pub fn ignored_paths(&self, object: &serde_json::Value) -> Vec<&str> {
-        let rules = self.ignore.iter().filter(|rule| rule.target.matches(object));
-        rules.flat_map(|rule| &rule.paths).map(String::as_str).collect()
+        let rules = self
+            .ignore
+            .iter()
+            .filter(|rule| rule.target.matches(object));
+        rules
+            .flat_map(|rule| &rule.paths)
+            .map(String::as_str)
+            .collect()
     }
 }
 

@@ -66,23 +66,33 @@ pub struct Rollback {
 
 fn waiting_plan(bundle: &Bundle) -> Result<String, Error> {
     let status = bundle.status();
-    let plan = status.plan.filter(|_| status.observed_generation == Some(bundle.generation));
+    let plan = status
+        .plan
+        .filter(|_| status.observed_generation == Some(bundle.generation));
     plan.map(|plan| plan.revision).ok_or_else(|| {
-        Error::Failed(format!("no plan waits for approval; see `kubectl bundle status {}`", bundle.key.name))
+        Error::Failed(format!(
+            "no plan waits for approval; see `kubectl bundle status {}`",
+            bundle.key.name
+        ))
     })
 }
 
 /// The changes of just the plan that the status names, from the revision that the controller has stored for it.
 async fn changes_of(scene: &Scene, plan: &str) -> Result<Changes, Error> {
     let stored = scene.ledger.pending.as_ref().ok_or_else(|| {
-        Error::Failed("the plan's revision cannot be read; it takes the right to get the bundle's Secrets".into())
+        Error::Failed(
+            "the plan's revision cannot be read; it takes the right to get the bundle's Secrets"
+                .into(),
+        )
     })?;
     let revision = scene.load(stored.revision).await?;
     let changes = Changes::of(scene, &revision).await?;
     if changes.plan == plan {
         Ok(changes)
     } else {
-        Err(Error::Unmet("the plan has just changed; run this again".into()))
+        Err(Error::Unmet(
+            "the plan has just changed; run this again".into(),
+        ))
     }
 }
 
@@ -109,26 +119,45 @@ impl Approve {
         let bundle = connection.bundle(&self.name).await?;
         let plan = waiting_plan(&bundle)?;
         if let Some(wanted) = self.revision.filter(|wanted| !plan.starts_with(wanted)) {
-            return Err(Error::Unmet(format!("the plan that waits is {plan}, not {wanted}; nothing was approved")));
+            return Err(Error::Unmet(format!(
+                "the plan that waits is {plan}, not {wanted}; nothing was approved"
+            )));
         }
         if !self.yes {
-            let text = changes_of(&Scene::of_live(connection, &self.name).await?, &plan).await?.to_text();
+            let text = changes_of(&Scene::of_live(connection, &self.name).await?, &plan)
+                .await?
+                .to_text();
             if self.output.is_for_people() {
                 emit(&text)
             } else {
                 eprint!("{text}")
             }
             eprint!("Approve? [y/N] ");
-            let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+            let answer = std::io::stdin()
+                .lines()
+                .next()
+                .and_then(Result::ok)
+                .unwrap_or_default();
             if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-                let hint = if std::io::stdin().is_terminal() { "" } else { "; in a script, use --yes" };
+                let hint = if std::io::stdin().is_terminal() {
+                    ""
+                } else {
+                    "; in a script, use --yes"
+                };
                 eprint!("{}", if answer.is_empty() { "\n" } else { "" });
                 return Err(Error::Failed(format!("nothing was approved{hint}")));
             }
         }
-        connection.patch_bundle(&self.name, &json!({"metadata": {"annotations": {marks::APPROVE: plan}}})).await?;
-        self.output
-            .say(&json!({"approved": plan}), &format!("bundle {}: plan {} approved", self.name, short(Some(&plan))));
+        connection
+            .patch_bundle(
+                &self.name,
+                &json!({"metadata": {"annotations": {marks::APPROVE: plan}}}),
+            )
+            .await?;
+        self.output.say(
+            &json!({"approved": plan}),
+            &format!("bundle {}: plan {} approved", self.name, short(Some(&plan))),
+        );
         DONE
     }
 }
@@ -137,7 +166,8 @@ impl History {
     pub async fn run(self, connection: &Connection) -> Outcome {
         let history = connection.bundle(&self.name).await?.status().history;
         let row = |entry: &HistoryEntry| {
-            let sources = Vec::from_iter(entry.sources.iter().map(|source| truncate(source, 36))).join(", ");
+            let sources =
+                Vec::from_iter(entry.sources.iter().map(|source| truncate(source, 36))).join(", ");
             let outcome = format!("{:?}", entry.outcome);
             vec![
                 short(Some(&entry.revision)),
@@ -148,11 +178,20 @@ impl History {
             ]
         };
         let causes = history.iter().filter_map(|entry| {
-            Some(paragraph(&format!("{}: {}", short(Some(&entry.revision)), entry.message.as_ref()?), ""))
+            Some(paragraph(
+                &format!(
+                    "{}: {}",
+                    short(Some(&entry.revision)),
+                    entry.message.as_ref()?
+                ),
+                "",
+            ))
         });
         self.output.show(&json!({"history": history}), || {
-            table(&["REVISION", "OUTCOME*", "AGE", "TOOK", "SOURCES"], history.iter().map(row))
-                + &causes.map(|cause| format!("\n{cause}")).collect::<String>()
+            table(
+                &["REVISION", "OUTCOME*", "AGE", "TOOK", "SOURCES"],
+                history.iter().map(row),
+            ) + &causes.map(|cause| format!("\n{cause}")).collect::<String>()
         });
         DONE
     }
@@ -164,14 +203,16 @@ impl Rollback {
         let is_meant = |entry: &&HistoryEntry| match &self.revision {
             Some(wanted) => entry.revision.starts_with(wanted),
             None => {
-                matches!(entry.outcome, RevisionOutcome::Healthy | RevisionOutcome::Applied)
+                matches!(
+                    entry.outcome,
+                    RevisionOutcome::Healthy | RevisionOutcome::Applied
+                )
             }
         };
         // From the first time that the present revision was in force, so that a second rollback goes further back.
-        let first_time = status
-            .history
-            .iter()
-            .rposition(|entry| status.current_revision.as_ref() == Some(&entry.revision) && self.revision.is_none());
+        let first_time = status.history.iter().rposition(|entry| {
+            status.current_revision.as_ref() == Some(&entry.revision) && self.revision.is_none()
+        });
         let pin = status
             .history
             .iter()
@@ -185,16 +226,30 @@ impl Rollback {
                 self.name
             )));
         }
-        connection.patch_bundle(&self.name, &json!({"spec": {"rollback": {"toRevision": pin}}})).await?;
+        connection
+            .patch_bundle(
+                &self.name,
+                &json!({"spec": {"rollback": {"toRevision": pin}}}),
+            )
+            .await?;
         if self.wait {
-            return self.waiting.until_ready(connection, &self.name, self.output, |_| true).await;
+            return self
+                .waiting
+                .until_ready(connection, &self.name, self.output, |_| true)
+                .await;
         }
         let line = if self.unpin {
             "follows its sources again".into()
         } else {
-            format!("is pinned to revision {}; undo that with --unpin", short(pin))
+            format!(
+                "is pinned to revision {}; undo that with --unpin",
+                short(pin)
+            )
         };
-        self.output.say(&json!({"toRevision": pin}), &format!("bundle {} {line}", self.name));
+        self.output.say(
+            &json!({"toRevision": pin}),
+            &format!("bundle {} {line}", self.name),
+        );
         DONE
     }
 }

@@ -39,20 +39,32 @@ type Finding = Result<String, Error>;
 impl Check {
     pub async fn run(self, connection: &Connection) -> Outcome {
         let api = connection.api();
-        let version = api.get_path::<Value>("/version".into()).await.map_err(Error::from);
+        let version = api
+            .get_path::<Value>("/version".into())
+            .await
+            .map_err(Error::from);
         let mut findings = vec![(
             "API server".to_string(),
             version.map(|version| text(&version.unwrap_or_default()["gitVersion"]).into()),
         )];
         if findings[0].1.is_ok() {
-            findings.extend([("CRD".into(), crd(api).await), ("controller".into(), self.controller(api).await)]);
+            findings.extend([
+                ("CRD".into(), crd(api).await),
+                ("controller".into(), self.controller(api).await),
+            ]);
             if let Some(name) = &self.name {
-                findings.push((format!("rights of {name}"), rights(Scene::of_live(connection, name).await?).await));
+                findings.push((
+                    format!("rights of {name}"),
+                    rights(Scene::of_live(connection, name).await?).await,
+                ));
             }
             for given in if self.filename.is_empty() {
                 Vec::new()
             } else {
-                BundleFiles { filename: self.filename }.read(&connection.namespace)?
+                BundleFiles {
+                    filename: self.filename,
+                }
+                .read(&connection.namespace)?
             } {
                 findings.push((
                     format!("rights of {}", given.bundle.key.name),
@@ -67,22 +79,38 @@ impl Check {
             Err(error) => (check, "failed", error.to_string()),
         }));
         let line = |(check, result, message): &(String, &str, String)| {
-            format!("{check}: {}\n{}", paint(result, tone_of(result)), paragraph(message, "  "))
+            format!(
+                "{check}: {}\n{}",
+                paint(result, tone_of(result)),
+                paragraph(message, "  ")
+            )
         };
         let checks = Vec::from_iter(
             rows.iter().map(|(check, result, message)| json!({"check": check, "result": result, "message": message})),
         );
-        self.output.show(&json!({"checks": checks}), || rows.iter().map(line).collect());
-        Ok(ExitCode::from(u8::from(rows.iter().any(|(_, result, _)| *result == "failed"))))
+        self.output.show(&json!({"checks": checks}), || {
+            rows.iter().map(line).collect()
+        });
+        Ok(ExitCode::from(u8::from(
+            rows.iter().any(|(_, result, _)| *result == "failed"),
+        )))
     }
 
     async fn controller(&self, api: &Api) -> Finding {
-        let (labels, namespace) =
-            (format!("app.kubernetes.io/name={}", marks::PRODUCT), Some(self.controller_namespace.as_str()));
+        let (labels, namespace) = (
+            format!("app.kubernetes.io/name={}", marks::PRODUCT),
+            Some(self.controller_namespace.as_str()),
+        );
         let list = async |kind| {
-            api.collect(&Address::all(&kind, namespace), Query { labels: &labels, ..Query::default() })
-                .await
-                .map_err(unless_denied)
+            api.collect(
+                &Address::all(&kind, namespace),
+                Query {
+                    labels: &labels,
+                    ..Query::default()
+                },
+            )
+            .await
+            .map_err(unless_denied)
         };
         let leases = list(Kind::known("coordination.k8s.io/v1", "Lease", "leases")).await?;
         let is_held = |lease: &&Value| {
@@ -92,7 +120,12 @@ impl Check {
             !text(&lease["spec"]["holderIdentity"]).is_empty()
                 && age.is_ok_and(|age| Some(age) <= lease["spec"]["leaseDurationSeconds"].as_i64())
         };
-        let holders = Vec::from_iter(leases.iter().filter(is_held).map(|lease| text(&lease["spec"]["holderIdentity"])));
+        let holders = Vec::from_iter(
+            leases
+                .iter()
+                .filter(is_held)
+                .map(|lease| text(&lease["spec"]["holderIdentity"])),
+        );
         if !holders.is_empty() {
             return Ok(format!("led by {}", holders.join(", ")));
         }
@@ -124,37 +157,83 @@ fn unless_denied(error: ApiError) -> Error {
 }
 
 async fn crd(api: &Api) -> Finding {
-    let live: Value = api.get_path(CRD_PATH.into()).await.map_err(unless_denied)?.unwrap_or_default();
+    let live: Value = api
+        .get_path(CRD_PATH.into())
+        .await
+        .map_err(unless_denied)?
+        .unwrap_or_default();
     let schema = |crd: &Value| from_json(&crd["spec"]["versions"][0]["schema"].to_string()).ok();
     match live {
-        Value::Null => Err(Error::Failed("it is not installed; run `kubectl bundle install`".into())),
-        live if schema(&live) == schema(&api::crd()) => Ok(format!("that of release {}", env!("CARGO_PKG_VERSION"))),
-        _ => Err(Error::Failed("it is not that of this plugin's release; upgrade the older of the two".into())),
+        Value::Null => Err(Error::Failed(
+            "it is not installed; run `kubectl bundle install`".into(),
+        )),
+        live if schema(&live) == schema(&api::crd()) => {
+            Ok(format!("that of release {}", env!("CARGO_PKG_VERSION")))
+        }
+        _ => Err(Error::Failed(
+            "it is not that of this plugin's release; upgrade the older of the two".into(),
+        )),
     }
 }
 
 async fn rights(scene: Scene) -> Finding {
     let (revision, bundle) = (scene.desired().await?, scene.given.bundle.clone());
-    let account = scene.home.api.impersonating(&bundle.key.namespace, bundle.spec.account());
-    let needed = rbac::needed(&Rendered { given: scene.given.clone(), revision, scene: Some(scene) }).await;
+    let account = scene
+        .home
+        .api
+        .impersonating(&bundle.key.namespace, bundle.spec.account());
+    let needed = rbac::needed(&Rendered {
+        given: scene.given.clone(),
+        revision,
+        scene: Some(scene),
+    })
+    .await;
     let answers: Vec<_> = stream::iter(&needed)
         .map(|right| async { is_allowed(&account, right).await })
         .buffered(16)
         .try_collect()
         .await?;
-    let lacking = Vec::from_iter(needed.iter().zip(answers).filter(|(_, allowed)| !allowed).map(|(right, _)| right));
+    let lacking = Vec::from_iter(
+        needed
+            .iter()
+            .zip(answers)
+            .filter(|(_, allowed)| !allowed)
+            .map(|(right, _)| right),
+    );
     let line = |same: &[&Right]| {
-        let Right { namespace, group, resource, name, .. } = same[0];
+        let Right {
+            namespace,
+            group,
+            resource,
+            name,
+            ..
+        } = same[0];
         let verbs = Vec::from_iter(same.iter().map(|right| right.verb.as_str())).join(", ");
-        let place = namespace.as_ref().map_or("cluster-wide".into(), |namespace| format!("in {namespace}"));
+        let place = namespace
+            .as_ref()
+            .map_or("cluster-wide".into(), |namespace| format!("in {namespace}"));
         format!(
             "{verbs} {}{} {place}\n",
             format!("{resource}.{group}").trim_end_matches('.'),
-            name.as_ref().map(|name| format!(" {name}")).unwrap_or_default()
+            name.as_ref()
+                .map(|name| format!(" {name}"))
+                .unwrap_or_default()
         )
     };
-    match lacking.chunk_by(|a, b| Right { verb: b.verb.clone(), ..(*a).clone() } == **b).map(line).collect::<String>() {
-        lines if lines.is_empty() => Ok(format!("ServiceAccount {} has all it needs", bundle.spec.account())),
+    match lacking
+        .chunk_by(|a, b| {
+            Right {
+                verb: b.verb.clone(),
+                ..(*a).clone()
+            } == **b
+        })
+        .map(line)
+        .collect::<String>()
+    {
+        lines if lines.is_empty() => Ok(format!(
+            "ServiceAccount {} has all it needs",
+            bundle.spec.account()
+        )),
         lines => Err(Error::Failed(format!(
             "ServiceAccount {} may not:\n{lines}`kubectl bundle rbac` prints roles with these.",
             bundle.spec.account()
@@ -163,16 +242,28 @@ async fn rights(scene: Scene) -> Finding {
 }
 
 async fn is_allowed(account: &Api, right: &Right) -> Result<bool, Error> {
-    let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
+    let (resource, subresource) = right
+        .resource
+        .split_once('/')
+        .unwrap_or((&right.resource, ""));
     let spec = match resource {
         "" => json!({"nonResourceAttributes": {"path": right.resource, "verb": right.verb}}),
         _ => {
             json!({"resourceAttributes": {"namespace": right.namespace, "group": right.group, "resource": resource, "subresource": subresource, "name": right.name, "verb": right.verb}})
         }
     };
-    let kind = Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
-    Ok(
-        account.create(&Address::all(&kind, None), super::MANAGER, &json!({"spec": spec}), false).await?["status"]["allowed"]
-            == true,
-    )
+    let kind = Kind::known(
+        "authorization.k8s.io/v1",
+        "SelfSubjectAccessReview",
+        "selfsubjectaccessreviews",
+    );
+    Ok(account
+        .create(
+            &Address::all(&kind, None),
+            super::MANAGER,
+            &json!({"spec": spec}),
+            false,
+        )
+        .await?["status"]["allowed"]
+        == true)
 }

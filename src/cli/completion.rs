@@ -49,19 +49,29 @@ impl Complete {
     pub async fn run(self, flags: &Flags) -> Outcome {
         let mut root = Arguments::command();
         root.build();
-        let (typed, earlier) =
-            self.words.split_last().map_or(("", &[][..]), |(last, earlier)| (last.as_str(), earlier));
+        let (typed, earlier) = self
+            .words
+            .split_last()
+            .map_or(("", &[][..]), |(last, earlier)| (last.as_str(), earlier));
         let command = earlier.iter().find_map(|word| root.find_subcommand(word));
         let after = |flag: &clap::Arg| {
             earlier.last().is_some_and(|word| {
                 word.strip_prefix("--") == flag.get_long() && flag.get_long().is_some()
-                    || flag.get_short().is_some_and(|short| *word == format!("-{short}"))
+                    || flag
+                        .get_short()
+                        .is_some_and(|short| *word == format!("-{short}"))
             })
         };
-        let valued =
-            command.unwrap_or(&root).get_arguments().find(|flag| flag.get_action().takes_values() && after(flag));
+        let valued = command
+            .unwrap_or(&root)
+            .get_arguments()
+            .find(|flag| flag.get_action().takes_values() && after(flag));
         let candidates: Vec<String> = match (command, valued) {
-            (_, Some(flag)) => flag.get_possible_values().iter().map(|value| value.get_name().into()).collect(),
+            (_, Some(flag)) => flag
+                .get_possible_values()
+                .iter()
+                .map(|value| value.get_name().into())
+                .collect(),
             _ if typed.starts_with('-') => command
                 .unwrap_or(&root)
                 .get_arguments()
@@ -72,13 +82,21 @@ impl Complete {
                 .filter(|command| !command.is_hide_set())
                 .map(|command| command.get_name().into())
                 .collect(),
-            (Some(command), _) if command.get_positionals().any(|argument| argument.get_id() == "name") => {
+            (Some(command), _)
+                if command
+                    .get_positionals()
+                    .any(|argument| argument.get_id() == "name") =>
+            {
                 bundle_names(flags, earlier).await.unwrap_or_default()
             }
             _ => Vec::new(),
         };
         // The last line tells kubectl whether to offer files too.
-        let directive = if valued.is_some() && candidates.is_empty() { 0 } else { 4 };
+        let directive = if valued.is_some() && candidates.is_empty() {
+            0
+        } else {
+            4
+        };
         emit(&format!(
             "{}:{directive}\n",
             candidates
@@ -100,8 +118,21 @@ async fn bundle_names(flags: &Flags, words: &[String]) -> Option<Vec<String>> {
     let address = Address::all(&Kind::bundles(), Some(namespace));
     let listed = tokio::time::timeout(
         std::time::Duration::from_secs(3),
-        connection.api().collect(&address, Query { metadata_only: true, ..Query::default() }),
+        connection.api().collect(
+            &address,
+            Query {
+                metadata_only: true,
+                ..Query::default()
+            },
+        ),
     )
     .await;
-    Some(listed.ok()?.ok()?.iter().map(|bundle| text(&bundle["metadata"]["name"]).into()).collect())
+    Some(
+        listed
+            .ok()?
+            .ok()?
+            .iter()
+            .map(|bundle| text(&bundle["metadata"]["name"]).into())
+            .collect(),
+    )
 }

@@ -36,13 +36,30 @@ pub struct Flags {
     #[arg(long, global = true, hide_short_help = true)]
     token: Option<String>,
     /// The user to impersonate.
-    #[arg(long = "as", global = true, hide_short_help = true, value_name = "USER")]
+    #[arg(
+        long = "as",
+        global = true,
+        hide_short_help = true,
+        value_name = "USER"
+    )]
     as_user: Option<String>,
     /// A group to impersonate; may be repeated.
-    #[arg(long, global = true, hide_short_help = true, value_name = "GROUP", requires = "as_user")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        value_name = "GROUP",
+        requires = "as_user"
+    )]
     as_group: Vec<String>,
     /// The UID to impersonate.
-    #[arg(long, global = true, hide_short_help = true, value_name = "UID", requires = "as_user")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        value_name = "UID",
+        requires = "as_user"
+    )]
     as_uid: Option<String>,
     /// The certificate of the server's authority.
     #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
@@ -66,10 +83,17 @@ pub struct Flags {
 
 /// As kubectl reads it: `90s`, `1h30m`, or a number of seconds.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let spelt =
-        text.parse::<kube::core::Duration>().ok().filter(|duration| !duration.is_negative()).map(Duration::from);
-    let parsed =
-        text.parse().ok().map(Duration::from_secs).or(spelt).filter(|duration| duration.as_secs() < u32::MAX.into());
+    let spelt = text
+        .parse::<kube::core::Duration>()
+        .ok()
+        .filter(|duration| !duration.is_negative())
+        .map(Duration::from);
+    let parsed = text
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or(spelt)
+        .filter(|duration| duration.as_secs() < u32::MAX.into());
     parsed.ok_or("give a duration such as 30s, 5m or 2h")
 }
 
@@ -81,24 +105,32 @@ pub struct Connection {
 impl Connection {
     pub async fn open(flags: &Flags) -> Result<Self, Error> {
         let unusable = |error: &dyn std::fmt::Display| {
-            Error::Failed(format!("no cluster to connect to ({error}); check KUBECONFIG and --context"))
+            Error::Failed(format!(
+                "no cluster to connect to ({error}); check KUBECONFIG and --context"
+            ))
         };
         let options = KubeConfigOptions {
             context: flags.context.clone(),
             cluster: flags.cluster.clone(),
             user: flags.user.clone(),
         };
-        let file = flags.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let file = flags
+            .kubeconfig
+            .as_ref()
+            .map_or_else(Kubeconfig::read, Kubeconfig::read_from);
         let mut config = match (file, &flags.server) {
-            (Ok(file), _) => {
-                kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|error| unusable(&error))?
-            }
+            (Ok(file), _) => kube::Config::from_custom_kubeconfig(file, &options)
+                .await
+                .map_err(|error| unusable(&error))?,
             (Err(error), _) if flags.kubeconfig.is_some() => return Err(unusable(&error)),
             (Err(_), Some(server)) => kube::Config::new(server.clone()),
             (Err(error), None) => kube::Config::incluster().map_err(|_| unusable(&error))?,
         };
         flags.apply_to(&mut config);
-        let namespace = flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let namespace = flags
+            .namespace
+            .clone()
+            .unwrap_or_else(|| config.default_namespace.clone());
         let timeout = Some(flags.request_timeout)
             .filter(|timeout| !timeout.is_zero())
             .unwrap_or(Duration::from_secs(u32::MAX.into()));
@@ -118,7 +150,11 @@ impl Connection {
     /// Asks once, and not for long.
     pub async fn answers(&self) -> bool {
         matches!(
-            tokio::time::timeout(Duration::from_secs(5), self.api().get_path::<Value>("/api".into())).await,
+            tokio::time::timeout(
+                Duration::from_secs(5),
+                self.api().get_path::<Value>("/api".into())
+            )
+            .await,
             Ok(Ok(_))
         )
     }
@@ -135,7 +171,11 @@ impl Connection {
         let kind = self
             .cluster
             .kinds
-            .require(text(&object["apiVersion"]), text(&object["kind"]), Reason::InvalidManifest)
+            .require(
+                text(&object["apiVersion"]),
+                text(&object["kind"]),
+                Reason::InvalidManifest,
+            )
             .await?;
         Ok(Address::of(&kind, &ObjectId::of(object)))
     }
@@ -143,17 +183,41 @@ impl Connection {
     pub async fn apply(&self, object: &Value) -> Result<Value, Error> {
         Ok(self
             .api()
-            .patch(&self.address_for(object).await?, PatchKind::Apply { force: true }, super::MANAGER, object, false)
+            .patch(
+                &self.address_for(object).await?,
+                PatchKind::Apply { force: true },
+                super::MANAGER,
+                object,
+                false,
+            )
             .await?)
     }
 
     pub async fn bundle(&self, name: &str) -> Result<Bundle, Error> {
-        self.api().get(&self.address(name)).await?.ok_or_else(|| self.no_such_bundle(name))
+        self.api()
+            .get(&self.address(name))
+            .await?
+            .ok_or_else(|| self.no_such_bundle(name))
     }
 
     pub async fn patch_bundle(&self, name: &str, patch: &Value) -> Result<Bundle, Error> {
-        let patched = self.api().patch(&self.address(name), PatchKind::Merge, super::MANAGER, patch, false).await;
-        patched.map_err(|error| if error.is(404) { self.no_such_bundle(name) } else { error.into() })
+        let patched = self
+            .api()
+            .patch(
+                &self.address(name),
+                PatchKind::Merge,
+                super::MANAGER,
+                patch,
+                false,
+            )
+            .await;
+        patched.map_err(|error| {
+            if error.is(404) {
+                self.no_such_bundle(name)
+            } else {
+                error.into()
+            }
+        })
     }
 
     pub fn no_such_bundle(&self, name: &str) -> Error {
@@ -170,17 +234,25 @@ impl Connection {
             _ => words.first().and_then(|both| both.split_once('/')),
         }
         .filter(|(_, name)| is_object_name(name))
-        .ok_or_else(|| Error::Usage("name the object as KIND/NAME, such as deployment/web".into()))?;
+        .ok_or_else(|| {
+            Error::Usage("name the object as KIND/NAME, such as deployment/web".into())
+        })?;
         let found = self.cluster.kinds.by_any_name(kind).await?;
-        let found = found
-            .ok_or_else(|| Error::Failed(format!("the cluster has no kind {kind:?}; see `kubectl api-resources`")))?;
+        let found = found.ok_or_else(|| {
+            Error::Failed(format!(
+                "the cluster has no kind {kind:?}; see `kubectl api-resources`"
+            ))
+        })?;
         Ok(Address::all(&found, Some(&self.namespace)).named(name))
     }
 }
 
 impl Flags {
     pub fn namespace_of(&self, connection: Option<&Connection>) -> String {
-        self.namespace.clone().or(connection.map(|connection| connection.namespace.clone())).unwrap_or("default".into())
+        self.namespace
+            .clone()
+            .or(connection.map(|connection| connection.namespace.clone()))
+            .unwrap_or("default".into())
     }
 
     fn apply_to(&self, config: &mut kube::Config) {
@@ -201,7 +273,12 @@ impl Flags {
             (config.root_cert, config.root_cert_file) = (None, self.certificate_authority.clone());
         }
         config.cluster_url = self.server.clone().unwrap_or(config.cluster_url.clone());
-        config.accept_invalid_certs = self.insecure_skip_tls_verify.unwrap_or(config.accept_invalid_certs);
-        config.tls_server_name = self.tls_server_name.clone().or(config.tls_server_name.take());
+        config.accept_invalid_certs = self
+            .insecure_skip_tls_verify
+            .unwrap_or(config.accept_invalid_certs);
+        config.tls_server_name = self
+            .tls_server_name
+            .clone()
+            .or(config.tls_server_name.take());
     }
 }

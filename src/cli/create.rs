@@ -1,7 +1,8 @@
 //! `create`.
 
 use super::{
-    Connection, DONE, Error, MANAGER, Outcome, connection::Flags, input, output::Output, pack::Contents, wait::Waiting,
+    Connection, DONE, Error, MANAGER, Outcome, connection::Flags, input, output::Output,
+    pack::Contents, wait::Waiting,
 };
 use crate::{
     api::{self, Digest, marks, text},
@@ -55,25 +56,42 @@ impl Create {
         let namespace = flags.namespace_of(connection.as_ref().ok());
         let (mut sources, mut parts) = (Vec::new(), Vec::new());
         for given in &self.filename {
-            sources.push(remote(given).map_or_else(|| self.pack(Path::new(given), &namespace, &mut parts), Ok)?);
+            sources.push(
+                remote(given)
+                    .map_or_else(|| self.pack(Path::new(given), &namespace, &mut parts), Ok)?,
+            );
         }
         if !self.values.is_empty() && sources.iter().all(|source| source["helm"].is_null()) {
-            return Err(Error::Usage("--values is for a local chart, and none was given".into()));
+            return Err(Error::Usage(
+                "--values is for a local chart, and none was given".into(),
+            ));
         }
         let mut spec = json!({"sources": sources, "serviceAccountName": self.service_account, "targetNamespace": self.target_namespace, "createNamespace": self.create_namespace.then_some(true)});
-        spec.as_object_mut().into_iter().for_each(|spec| spec.retain(|_, field| !field.is_null()));
+        spec.as_object_mut()
+            .into_iter()
+            .for_each(|spec| spec.retain(|_, field| !field.is_null()));
         let mut bundle = json!({"apiVersion": api::API_VERSION, "kind": api::KIND, "metadata": {"name": self.name, "namespace": namespace}, "spec": spec});
         if self.export {
             self.output.manifests(&[parts, vec![bundle]].concat());
             return DONE;
         }
         let connection = connection?;
-        if let Some(standing) = connection.api().get::<api::Bundle>(&connection.address(&self.name)).await? {
+        if let Some(standing) = connection
+            .api()
+            .get::<api::Bundle>(&connection.address(&self.name))
+            .await?
+        {
             // An apply would drop what this run's flags do not repeat.
             let kept = [
-                ("serviceAccountName", json!(standing.spec.service_account_name)),
+                (
+                    "serviceAccountName",
+                    json!(standing.spec.service_account_name),
+                ),
                 ("targetNamespace", json!(standing.spec.target_namespace)),
-                ("createNamespace", json!(standing.spec.create_namespace.then_some(true))),
+                (
+                    "createNamespace",
+                    json!(standing.spec.create_namespace.then_some(true)),
+                ),
             ];
             for (field, value) in kept.into_iter().filter(|(_, value)| !value.is_null()) {
                 if bundle["spec"].get(field).is_none() {
@@ -89,7 +107,10 @@ impl Create {
         }
         let live = self.store(&connection, &bundle, &parts).await?;
         if self.wait {
-            return self.waiting.until_ready(&connection, &self.name, self.output, |_| true).await;
+            return self
+                .waiting
+                .until_ready(&connection, &self.name, self.output, |_| true)
+                .await;
         }
         self.output.say(
             &live,
@@ -109,7 +130,11 @@ impl Create {
         }
         let mut source = json!({});
         if let Some(root) = contents.root.clone() {
-            source["path"] = if root.is_empty() { ".".into() } else { root.as_str().into() };
+            source["path"] = if root.is_empty() {
+                ".".into()
+            } else {
+                root.as_str().into()
+            };
             for (index, file) in self
                 .values
                 .iter()
@@ -118,23 +143,38 @@ impl Create {
                 .collect::<Vec<_>>()
             {
                 let (name, content) = (format!("values-given-{index}.yaml"), input::read(file)?);
-                yaml::read_single(&content).map_err(|error| Error::Failed(format!("{}, {error}", file.display())))?;
-                contents.tree.insert(&format!("./{root}/{name}"), content.into())?;
+                yaml::read_single(&content)
+                    .map_err(|error| Error::Failed(format!("{}, {error}", file.display())))?;
+                contents
+                    .tree
+                    .insert(&format!("./{root}/{name}"), content.into())?;
                 // Values are where a chart's passwords usually are.
                 contents.has_secrets = true;
-                source["helm"]["valuesFiles"] =
-                    api::items(&source["helm"]["valuesFiles"]).iter().cloned().chain([name.into()]).collect();
+                source["helm"]["valuesFiles"] = api::items(&source["helm"]["valuesFiles"])
+                    .iter()
+                    .cloned()
+                    .chain([name.into()])
+                    .collect();
             }
         }
-        let archive =
-            contents.archive().map_err(|error| Error::Failed(format!("cannot pack {}: {error}", path.display())))?;
-        let (kind, origin, field) =
-            if contents.has_secrets { ("Secret", "secret", "data") } else { ("ConfigMap", "configMap", "binaryData") };
+        let archive = contents
+            .archive()
+            .map_err(|error| Error::Failed(format!("cannot pack {}: {error}", path.display())))?;
+        let (kind, origin, field) = if contents.has_secrets {
+            ("Secret", "secret", "data")
+        } else {
+            ("ConfigMap", "configMap", "binaryData")
+        };
         // Named by their content, so that the bundle switches from the old parts to the new at one stroke.
-        let (label, hash, mut names) = (marks::label_value(&self.name), Digest::of([&archive]).prefix(10), Vec::new());
+        let (label, hash, mut names) = (
+            marks::label_value(&self.name),
+            Digest::of([&archive]).prefix(10),
+            Vec::new(),
+        );
         for (index, chunk) in archive.chunks(PART_SIZE).enumerate() {
             let name = format!("{label}-files-{hash}-{index}");
-            let metadata = json!({"name": name, "namespace": namespace, "labels": {FILES_OF: label}});
+            let metadata =
+                json!({"name": name, "namespace": namespace, "labels": {FILES_OF: label}});
             parts.push(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {"files.tgz": BASE64_STANDARD.encode(chunk)}}));
             names.push(name);
         }
@@ -145,9 +185,21 @@ impl Create {
         Ok(source)
     }
 
-    async fn store(&self, connection: &Connection, bundle: &Value, parts: &[Value]) -> Result<Value, Error> {
+    async fn store(
+        &self,
+        connection: &Connection,
+        bundle: &Value,
+        parts: &[Value],
+    ) -> Result<Value, Error> {
         let (api, address) = (connection.api(), connection.address_for(bundle).await?);
-        api.patch::<Value>(&address, PatchKind::Apply { force: true }, MANAGER, bundle, true).await?;
+        api.patch::<Value>(
+            &address,
+            PatchKind::Apply { force: true },
+            MANAGER,
+            bundle,
+            true,
+        )
+        .await?;
         for part in parts {
             connection.apply(part).await?;
         }
@@ -156,17 +208,37 @@ impl Create {
         let labels = format!("{FILES_OF}={}", marks::label_value(&self.name));
         for kind in [Kind::config_maps(), Kind::secrets()] {
             let all = Address::all(&kind, Some(&connection.namespace));
-            let found =
-                match api.collect(&all, Query { labels: &labels, metadata_only: true, ..Query::default() }).await {
-                    Err(ApiError::Denied(_)) => continue,
-                    found => found?,
-                };
+            let found = match api
+                .collect(
+                    &all,
+                    Query {
+                        labels: &labels,
+                        metadata_only: true,
+                        ..Query::default()
+                    },
+                )
+                .await
+            {
+                Err(ApiError::Denied(_)) => continue,
+                found => found?,
+            };
             for part in found {
                 let name = text(&part["metadata"]["name"]);
-                if !parts.iter().any(|wanted| wanted["metadata"]["name"] == name && wanted["kind"] == kind.id.kind) {
+                if !parts.iter().any(|wanted| {
+                    wanted["metadata"]["name"] == name && wanted["kind"] == kind.id.kind
+                }) {
                     api.delete(&all.clone().named(name), None, false).await?;
-                } else if part["metadata"]["ownerReferences"] != owner["metadata"]["ownerReferences"] {
-                    api.patch::<Value>(&all.clone().named(name), PatchKind::Merge, MANAGER, &owner, false).await?;
+                } else if part["metadata"]["ownerReferences"]
+                    != owner["metadata"]["ownerReferences"]
+                {
+                    api.patch::<Value>(
+                        &all.clone().named(name),
+                        PatchKind::Merge,
+                        MANAGER,
+                        &owner,
+                        false,
+                    )
+                    .await?;
                 }
             }
         }
@@ -178,10 +250,15 @@ impl Create {
 fn remote(given: &str) -> Option<Value> {
     Some(match given.split_once("://").map(|(scheme, _)| scheme) {
         Some("ssh") => json!({"git": {"url": given}}),
-        _ if given.ends_with(".git") && !Path::new(given).exists() => json!({"git": {"url": given}}),
+        _ if given.ends_with(".git") && !Path::new(given).exists() => {
+            json!({"git": {"url": given}})
+        }
         Some("http" | "https") => json!({"http": {"url": given}}),
         Some("s3") => json!({"s3": {"url": given}}),
-        Some("oci") => match (given.split_once('@'), given.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'))) {
+        Some("oci") => match (
+            given.split_once('@'),
+            given.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')),
+        ) {
             (Some((url, digest)), _) => json!({"oci": {"url": url, "ref": {"digest": digest}}}),
             (_, Some((url, tag))) => json!({"oci": {"url": url, "ref": {"tag": tag}}}),
             _ => json!({"oci": {"url": given}}),

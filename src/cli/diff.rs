@@ -36,7 +36,13 @@ impl Diff {
         }
         self.output.show(&all.to_json(), || all.to_text());
         all.holds.iter().for_each(|hold| {
-            eprint!("{}", paragraph(&format!("note: the controller would wait for approval: {hold}"), ""))
+            eprint!(
+                "{}",
+                paragraph(
+                    &format!("note: the controller would wait for approval: {hold}"),
+                    ""
+                )
+            )
         });
         Ok(ExitCode::from(u8::from(!all.list.is_empty())))
     }
@@ -53,25 +59,56 @@ pub struct Changes {
 impl Changes {
     pub async fn of(scene: &Scene, revision: &Revision) -> Result<Self, Error> {
         let (seen, spec) = (scene.look(revision).await?, &scene.given.bundle.spec);
-        let mut previews = scene.proposal(revision, &seen).preflight(Detail::Objects).await?;
+        let mut previews = scene
+            .proposal(revision, &seen)
+            .preflight(Detail::Objects)
+            .await?;
         let removals = plan::prunable(&seen, revision, spec);
         for removal in &removals {
             let mut preview = Preview::of_removal(removal);
-            if let Some(kind) = scene.target.cluster.kinds.any(&removal.id.kind).await?.filter(|_| !removal.keep) {
-                preview.before = scene.target.api.get(&Address::of(&kind, &removal.id)).await?;
+            if let Some(kind) = scene
+                .target
+                .cluster
+                .kinds
+                .any(&removal.id.kind)
+                .await?
+                .filter(|_| !removal.keep)
+            {
+                preview.before = scene
+                    .target
+                    .api
+                    .get(&Address::of(&kind, &removal.id))
+                    .await?;
             }
             previews.push(preview);
         }
-        previews.extend(scene.ledger.returned(revision, spec).into_iter().map(Preview::of_withdrawal));
+        previews.extend(
+            scene
+                .ledger
+                .returned(revision, spec)
+                .into_iter()
+                .map(Preview::of_withdrawal),
+        );
         previews.sort_by(|a, b| (b.action, &a.id).cmp(&(a.action, &b.id)));
         let list = previews
             .into_iter()
             .map(|preview| (revision.mask.hide(&unified(&preview)), preview))
             .map(|(text, preview)| (preview, text));
         Ok(Self {
-            plan: scene.proposal(revision, &seen).plan_digest(&removals).into(),
+            plan: scene
+                .proposal(revision, &seen)
+                .plan_digest(&removals)
+                .into(),
             list: list.collect(),
-            holds: plan::hold(&removals, &seen, scene.ledger.borrowed.len(), revision, spec).into_iter().collect(),
+            holds: plan::hold(
+                &removals,
+                &seen,
+                scene.ledger.borrowed.len(),
+                revision,
+                spec,
+            )
+            .into_iter()
+            .collect(),
         })
     }
 
@@ -86,7 +123,13 @@ impl Changes {
     pub fn to_text(&self) -> String {
         let mut text = String::new();
         for (preview, diff) in &self.list {
-            text += &format!("{}\n", paint(&format!("{:?} {}", preview.action, preview.id), Tone::Strong));
+            text += &format!(
+                "{}\n",
+                paint(
+                    &format!("{:?} {}", preview.action, preview.id),
+                    Tone::Strong
+                )
+            );
             for line in diff.lines() {
                 let tone = if line.starts_with('+') {
                     Tone::Good
@@ -99,34 +142,51 @@ impl Changes {
             }
             text.push('\n');
         }
-        let count = |action| self.list.iter().filter(|(preview, _)| preview.action == action).count();
+        let count = |action| {
+            self.list
+                .iter()
+                .filter(|(preview, _)| preview.action == action)
+                .count()
+        };
         let (create, delete) = (count(Action::Create), count(Action::Delete));
         if self.list.is_empty() {
             text
         } else {
-            format!("{text}{create} to create, {} to change, {delete} to delete\n", self.list.len() - create - delete)
+            format!(
+                "{text}{create} to create, {} to change, {delete} to delete\n",
+                self.list.len() - create - delete
+            )
         }
     }
 }
 
 fn unified(preview: &Preview) -> String {
-    let [mut before, mut after] =
-        [&preview.before, &preview.after].map(|side| side.as_ref().map(comparable).unwrap_or_default());
+    let [mut before, mut after] = [&preview.before, &preview.after]
+        .map(|side| side.as_ref().map(comparable).unwrap_or_default());
     if preview.id.kind.is_secret() {
         hide_data(&mut before, &mut after);
     }
     // Our own marks are the same on everything, and matter only where they change hands.
     if before.is_null() || after.is_null() {
         for side in [&mut before, &mut after] {
-            marks::MEMBER_LABELS
-                .iter()
-                .for_each(|label| drop(pointer::remove(side, &pointer::join("/metadata/labels", label))));
+            marks::MEMBER_LABELS.iter().for_each(|label| {
+                drop(pointer::remove(
+                    side,
+                    &pointer::join("/metadata/labels", label),
+                ))
+            });
             if side["metadata"]["labels"] == json!({}) {
                 pointer::remove(side, "/metadata/labels");
             }
         }
     }
-    let [before, after] = [before, after].map(|side| if side.is_null() { String::new() } else { to_yaml(&side) });
+    let [before, after] = [before, after].map(|side| {
+        if side.is_null() {
+            String::new()
+        } else {
+            to_yaml(&side)
+        }
+    });
     similar::TextDiff::configure()
         .timeout(std::time::Duration::from_secs(2))
         .diff_lines(&before, &after)
@@ -138,7 +198,12 @@ fn unified(preview: &Preview) -> String {
 fn hide_data(before: &mut Value, after: &mut Value) {
     let (old, new) = (before["data"].clone(), after["data"].clone());
     for (side, word) in [(before, "*** (before)"), (after, "*** (after)")] {
-        for (key, value) in side.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+        for (key, value) in side
+            .get_mut("data")
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flatten()
+        {
             *value = if old[key] == new[key] { "***" } else { word }.into();
         }
     }

@@ -16,7 +16,8 @@ use clap::{ArgMatches, CommandFactory};
 use serde_json::{Value, json};
 
 pub const NAMESPACE: &str = "manifest-bundle-system";
-pub const CRD_PATH: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/manifestbundles.manifestbundle.dev";
+pub const CRD_PATH: &str =
+    "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/manifestbundles.manifestbundle.dev";
 const FILES: [&str; 4] = [
     include_str!("../../deploy/base/namespace.yaml"),
     include_str!("../../deploy/controller/deployment.yaml"),
@@ -48,8 +49,17 @@ pub struct Uninstall {
 
 fn manifests() -> Result<Vec<Value>, Error> {
     let mut documents = Documents::default();
-    FILES.iter().try_for_each(|file| documents.add_file("deploy", file.as_bytes())).map_err(api::Failure::from)?;
-    let mut objects = Vec::from_iter(documents.list.iter().map(|document| document.json.value()).chain([api::crd()]));
+    FILES
+        .iter()
+        .try_for_each(|file| documents.add_file("deploy", file.as_bytes()))
+        .map_err(api::Failure::from)?;
+    let mut objects = Vec::from_iter(
+        documents
+            .list
+            .iter()
+            .map(|document| document.json.value())
+            .chain([api::crd()]),
+    );
     objects.sort_by_key(|object| Step::of(&GroupKind::of(object), &Directives::default()));
     Ok(objects)
 }
@@ -57,14 +67,27 @@ fn manifests() -> Result<Vec<Value>, Error> {
 impl Install {
     pub async fn run(self, flags: &Flags) -> Outcome {
         let mut objects = manifests()?;
-        for deployment in objects.iter_mut().filter(|object| object["kind"] == "Deployment") {
+        for deployment in objects
+            .iter_mut()
+            .filter(|object| object["kind"] == "Deployment")
+        {
             let container = &mut deployment["spec"]["template"]["spec"]["containers"][0];
-            self.image.iter().for_each(|image| container["image"] = image.as_str().into());
+            self.image
+                .iter()
+                .for_each(|image| container["image"] = image.as_str().into());
             let is_overridden = |standing: &&str| {
-                self.controller.0.iter().any(|given| given.split('=').next() == standing.split('=').next())
+                self.controller
+                    .0
+                    .iter()
+                    .any(|given| given.split('=').next() == standing.split('=').next())
             };
-            let standing = api::items(&container["args"]).iter().map(text).filter(|standing| !is_overridden(standing));
-            container["args"] = standing.chain(self.controller.0.iter().map(String::as_str)).collect();
+            let standing = api::items(&container["args"])
+                .iter()
+                .map(text)
+                .filter(|standing| !is_overridden(standing));
+            container["args"] = standing
+                .chain(self.controller.0.iter().map(String::as_str))
+                .collect();
         }
         if self.export {
             self.output.manifests(&objects);
@@ -82,7 +105,13 @@ impl Uninstall {
     pub async fn run(self, connection: &Connection) -> Outcome {
         let remaining = match connection
             .api()
-            .collect(&Address::all(&Kind::bundles(), None), Query { metadata_only: true, ..Query::default() })
+            .collect(
+                &Address::all(&Kind::bundles(), None),
+                Query {
+                    metadata_only: true,
+                    ..Query::default()
+                },
+            )
             .await
         {
             Err(error) if error.is(404) => Vec::new(),
@@ -90,22 +119,41 @@ impl Uninstall {
         };
         if !remaining.is_empty() {
             let names = Vec::from_iter(remaining.iter().take(10).map(|bundle| {
-                format!("{}/{}", text(&bundle["metadata"]["namespace"]), text(&bundle["metadata"]["name"]))
+                format!(
+                    "{}/{}",
+                    text(&bundle["metadata"]["namespace"]),
+                    text(&bundle["metadata"]["name"])
+                )
             }));
             let remedy = "Delete them first; with spec.deletionPolicy Orphan, their objects stay";
-            return Err(Error::Failed(format!("bundles remain ({}): {}. {remedy}", remaining.len(), names.join(", "))));
+            return Err(Error::Failed(format!(
+                "bundles remain ({}): {}. {remedy}",
+                remaining.len(),
+                names.join(", ")
+            )));
         }
         let objects = Vec::from_iter(manifests()?.into_iter().rev());
         for object in &objects {
-            connection.api().delete(&connection.address_for(object).await?, None, false).await?;
+            connection
+                .api()
+                .delete(&connection.address_for(object).await?, None, false)
+                .await?;
         }
         report(self.output, "deleted", &objects)
     }
 }
 
 fn report(output: Output, verb: &str, objects: &[Value]) -> Outcome {
-    let ids = Vec::from_iter(objects.iter().map(|object| ObjectId::of(object).to_string()));
-    output.show(&json!({verb: ids}), || ids.iter().map(|id| harmless(&format!("{id} {verb}\n"))).collect());
+    let ids = Vec::from_iter(
+        objects
+            .iter()
+            .map(|object| ObjectId::of(object).to_string()),
+    );
+    output.show(&json!({verb: ids}), || {
+        ids.iter()
+            .map(|id| harmless(&format!("{id} {verb}\n")))
+            .collect()
+    });
     DONE
 }
 
@@ -115,12 +163,20 @@ struct ControllerFlags(Vec<String>);
 fn passed_on() -> Vec<clap::Arg> {
     // The manifests depend on the first two, and the plugin has a flag of the third's name.
     const KEPT_BACK: [&str; 4] = ["http_addr", "leader_elect", "request_timeout", "print_crd"];
-    Options::command().get_arguments().filter(|flag| !KEPT_BACK.contains(&flag.get_id().as_str())).cloned().collect()
+    Options::command()
+        .get_arguments()
+        .filter(|flag| !KEPT_BACK.contains(&flag.get_id().as_str()))
+        .cloned()
+        .collect()
 }
 
 impl clap::Args for ControllerFlags {
     fn augment_args(command: clap::Command) -> clap::Command {
-        command.args(passed_on().into_iter().map(|flag| flag.env(None).help_heading("Controller")))
+        command.args(
+            passed_on()
+                .into_iter()
+                .map(|flag| flag.env(None).help_heading("Controller")),
+        )
     }
 
     fn augment_args_for_update(command: clap::Command) -> clap::Command {
@@ -131,11 +187,21 @@ impl clap::Args for ControllerFlags {
 impl clap::FromArgMatches for ControllerFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = passed_on().into_iter().filter(|flag| {
-            matches.value_source(flag.get_id().as_str()) == Some(clap::parser::ValueSource::CommandLine)
+            matches.value_source(flag.get_id().as_str())
+                == Some(clap::parser::ValueSource::CommandLine)
         });
         let spelt = |flag: clap::Arg| {
-            let values = matches.get_raw(flag.get_id().as_str()).into_iter().flatten();
-            Vec::from_iter(values.map(|value| format!("--{}={}", flag.get_long().unwrap_or_default(), value.display())))
+            let values = matches
+                .get_raw(flag.get_id().as_str())
+                .into_iter()
+                .flatten();
+            Vec::from_iter(values.map(|value| {
+                format!(
+                    "--{}={}",
+                    flag.get_long().unwrap_or_default(),
+                    value.display()
+                )
+            }))
         };
         Ok(Self(given.flat_map(spelt).collect()))
     }

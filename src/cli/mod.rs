@@ -39,7 +39,8 @@ struct Arguments {
     connection: connection::Flags,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 done; 1 failed; 2 wrong usage; 3 timed out, or the revision is not in force.
+const EXIT_CODES: &str =
+    "Exit codes: 0 done; 1 failed; 2 wrong usage; 3 timed out, or the revision is not in force.
 diff has kubectl diff's: 0 no differences; 1 differences; 2 failed.";
 
 #[derive(clap::Subcommand)]
@@ -103,9 +104,19 @@ pub fn plugin_main() -> ExitCode {
     if let Some(code) = run_if_child() {
         return code;
     }
-    let Arguments { command, connection } = Arguments::parse();
-    let failure_code = if matches!(command, Command::Diff(_)) { 2 } else { 1 };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(8 << 20).build();
+    let Arguments {
+        command,
+        connection,
+    } = Arguments::parse();
+    let failure_code = if matches!(command, Command::Diff(_)) {
+        2
+    } else {
+        1
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_stack_size(8 << 20)
+        .build();
     let result = runtime
         .map_err(|error| Error::Failed(error.to_string()))
         .and_then(|runtime| runtime.block_on(run(command, connection)));
@@ -149,7 +160,8 @@ async fn run(command: Command, flags: connection::Flags) -> Outcome {
 
 /// A revision's digest, or its start.
 fn revision(text: &str) -> Result<String, &'static str> {
-    let is_digest = (7..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_digest =
+        (7..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_digest
         .then(|| text.to_ascii_lowercase())
         .ok_or("give the 32 hexadecimal digits of a revision, or at least the first 7")
@@ -161,8 +173,15 @@ fn bundle_name(text: &str) -> Result<String, &'static str> {
         .split_once('/')
         .filter(|(kind, _)| *kind == "mb" || kind.to_lowercase().starts_with("manifestbundle"))
         .map_or(text, |(_, name)| name);
-    let is_part = |part: &str| part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let is_part = |part: &str| {
+        part.chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    };
     let is_name = name.len() <= 253
-        && name.split('.').all(|part| !part.is_empty() && part.trim_matches('-') == part && is_part(part));
-    is_name.then(|| name.into()).ok_or("a bundle's name has lower-case letters, digits, `-` and `.`")
+        && name
+            .split('.')
+            .all(|part| !part.is_empty() && part.trim_matches('-') == part && is_part(part));
+    is_name
+        .then(|| name.into())
+        .ok_or("a bundle's name has lower-case letters, digits, `-` and `.`")
 }

@@ -24,7 +24,11 @@ impl Output {
 
     /// What goes between two answers of one command.
     pub fn separator(self) -> &'static str {
-        if self.output == Some(Format::Yaml) { "---\n" } else { "\n" }
+        if self.output == Some(Format::Yaml) {
+            "---\n"
+        } else {
+            "\n"
+        }
     }
 
     /// Prints the value where a format was asked for, else the text.
@@ -44,10 +48,13 @@ impl Output {
     /// Prints manifests for `kubectl apply -f -`.
     pub fn manifests(self, objects: &[Value]) {
         match self.output {
-            Some(Format::Json) => {
-                self.show(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}), String::new)
-            }
-            _ => objects.iter().for_each(|object| emit(&format!("---\n{}", to_yaml(object)))),
+            Some(Format::Json) => self.show(
+                &serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}),
+                String::new,
+            ),
+            _ => objects
+                .iter()
+                .for_each(|object| emit(&format!("---\n{}", to_yaml(object)))),
         }
     }
 }
@@ -55,7 +62,10 @@ impl Output {
 /// Writes to standard output. A reader that has gone, as `head` does, ends the program quietly.
 pub fn emit(text: &str) {
     let mut stdout = std::io::stdout().lock();
-    if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    if let Err(error) = stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
         if error.kind() != std::io::ErrorKind::BrokenPipe {
             eprintln!("error: cannot write the output: {error}");
         }
@@ -65,9 +75,19 @@ pub fn emit(text: &str) {
 
 /// With control characters, other than the newline, spelt out.
 pub fn harmless(text: &str) -> String {
-    let is_harmful =
-        |c: char| c.is_control() && c != '\n' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if is_harmful(c) { c.escape_default().to_string() } else { c.into() }).collect()
+    let is_harmful = |c: char| {
+        c.is_control() && c != '\n'
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.chars()
+        .map(|c| {
+            if is_harmful(c) {
+                c.escape_default().to_string()
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,17 +105,22 @@ pub fn is_terminal() -> bool {
 
 /// Harmless, and coloured where that is wanted.
 pub fn paint(text: &str, tone: Tone) -> String {
-    let is_wanted =
-        tone != Tone::Plain && is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if is_wanted { format!("\x1b[{}m{}\x1b[0m", tone as u8, harmless(text)) } else { harmless(text) }
+    let is_wanted = tone != Tone::Plain
+        && is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if is_wanted {
+        format!("\x1b[{}m{}\x1b[0m", tone as u8, harmless(text))
+    } else {
+        harmless(text)
+    }
 }
 
 /// The tone of a word that says how something is.
 pub fn tone_of(word: &str) -> Tone {
     match word {
         "Succeeded" | "Healthy" | "correct" | "ok" => Tone::Good,
-        "Progressing" | "Suspended" | "Missing" | "missing" | "drifted" | "extra" | "GateNotMet"
-        | "DependencyNotReady" | "AwaitingApproval" => Tone::Wary,
+        "Progressing" | "Suspended" | "Missing" | "missing" | "drifted" | "extra"
+        | "GateNotMet" | "DependencyNotReady" | "AwaitingApproval" => Tone::Wary,
         "Superseded" | "Applied" | "" => Tone::Plain,
         _ => Tone::Bad,
     }
@@ -109,7 +134,8 @@ pub fn paragraph(text: &str, indent: &str) -> String {
         .max(30);
     let mut lines = Vec::new();
     for given in harmless(text).lines() {
-        let (prose, command) = given.split_at(given.find(": kubectl ").map_or(given.len(), |at| at + 2));
+        let (prose, command) =
+            given.split_at(given.find(": kubectl ").map_or(given.len(), |at| at + 2));
         let mut line = String::new();
         for word in prose.split_inclusive(' ') {
             if !line.is_empty() && line.chars().count() + word.trim_end().chars().count() > width {
@@ -117,28 +143,50 @@ pub fn paragraph(text: &str, indent: &str) -> String {
             }
             line.push_str(word);
         }
-        lines.extend([line, command.into()].into_iter().filter(|line| !line.is_empty()));
+        lines.extend(
+            [line, command.into()]
+                .into_iter()
+                .filter(|line| !line.is_empty()),
+        );
     }
-    lines.iter().map(|line| format!("{indent}{}\n", line.trim_end())).collect()
+    lines
+        .iter()
+        .map(|line| format!("{indent}{}\n", line.trim_end()))
+        .collect()
 }
 
 /// Columns with a header. Those whose header ends in `*` hold words that have a tone.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let titles = Vec::from_iter(header.iter().map(|title| title.trim_end_matches('*').to_string()));
+    let titles = Vec::from_iter(
+        header
+            .iter()
+            .map(|title| title.trim_end_matches('*').to_string()),
+    );
     let rows = Vec::from_iter(
         [titles]
             .into_iter()
             .chain(rows)
             .map(|row| Vec::from_iter(row.iter().map(|cell| harmless(cell).replace('\n', " ")))),
     );
-    let widths = Vec::from_iter(
-        (0..header.len()).map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)),
-    );
+    let widths = Vec::from_iter((0..header.len()).map(|column| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    }));
     let line = |(number, row): (usize, &Vec<String>)| {
-        let cells = row.iter().zip(&widths).zip(header).map(|((cell, width), title)| {
-            let tone = if number > 0 && title.ends_with('*') { tone_of(cell) } else { Tone::Plain };
-            paint(cell, tone) + &" ".repeat(width + 2 - cell.chars().count())
-        });
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .zip(header)
+            .map(|((cell, width), title)| {
+                let tone = if number > 0 && title.ends_with('*') {
+                    tone_of(cell)
+                } else {
+                    Tone::Plain
+                };
+                paint(cell, tone) + &" ".repeat(width + 2 - cell.chars().count())
+            });
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().enumerate().map(line).collect()
@@ -146,7 +194,9 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 
 /// How long ago, in its largest sensible unit.
 pub fn age(time: &str) -> String {
-    let Ok(time) = time.parse::<Timestamp>() else { return String::new() };
+    let Ok(time) = time.parse::<Timestamp>() else {
+        return String::new();
+    };
     match Timestamp::now().duration_since(time).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),
@@ -157,5 +207,7 @@ pub fn age(time: &str) -> String {
 
 /// A revision, as long as it is in messages.
 pub fn short(revision: Option<&String>) -> String {
-    revision.map(|revision| revision.chars().take(12).collect()).unwrap_or_default()
+    revision
+        .map(|revision| revision.chars().take(12).collect())
+        .unwrap_or_default()
 }

@@ -56,24 +56,34 @@ impl Rbac {
 }
 
 pub async fn needed(rendered: &Rendered) -> BTreeSet<Right> {
-    let mut needs = Needs { rendered, rights: BTreeSet::new() };
+    let mut needs = Needs {
+        rendered,
+        rights: BTreeSet::new(),
+    };
     let (key, spec) = (&rendered.given.bundle.key, &rendered.given.bundle.spec);
     let home = Some(key.namespace.as_str());
-    let values = spec
-        .values_from
-        .iter()
-        .chain(spec.sources.iter().flat_map(|source| &source.helm).flat_map(|helm| &helm.values_from));
+    let values = spec.values_from.iter().chain(
+        spec.sources
+            .iter()
+            .flat_map(|source| &source.helm)
+            .flat_map(|helm| &helm.values_from),
+    );
     for value in values {
         for (group, resource, named) in [
             ("", "configmaps", &value.config_map),
             ("", "secrets", &value.secret),
             (api::GROUP, "manifestbundles", &value.bundle),
         ] {
-            named.iter().for_each(|named| needs.add(home, group, resource, Some(&named.name), &["get"]));
+            named
+                .iter()
+                .for_each(|named| needs.add(home, group, resource, Some(&named.name), &["get"]));
         }
     }
     for source in &spec.sources {
-        for (resource, origin) in [("configmaps", &source.config_map), ("secrets", &source.secret)] {
+        for (resource, origin) in [
+            ("configmaps", &source.config_map),
+            ("secrets", &source.secret),
+        ] {
             origin
                 .iter()
                 .flat_map(|origin| origin.names())
@@ -86,12 +96,19 @@ pub async fn needed(rendered: &Rendered) -> BTreeSet<Right> {
             .for_each(|secret| needs.add(home, "", "secrets", Some(&secret.name), &["get"]));
     }
     let is_local = spec.kube_config.is_none();
-    spec.kube_config.iter().for_each(|config| needs.add(home, "", "secrets", Some(&config.secret_ref.name), &["get"]));
-    for dependency in
-        spec.depends_on.iter().filter(|dependency| is_local || dependency.bundle(&key.namespace).is_some())
+    spec.kube_config
+        .iter()
+        .for_each(|config| needs.add(home, "", "secrets", Some(&config.secret_ref.name), &["get"]));
+    for dependency in spec
+        .depends_on
+        .iter()
+        .filter(|dependency| is_local || dependency.bundle(&key.namespace).is_some())
     {
         let (api_version, kind) = (
-            dependency.api_version.clone().unwrap_or(api::API_VERSION.into()),
+            dependency
+                .api_version
+                .clone()
+                .unwrap_or(api::API_VERSION.into()),
             dependency.kind.clone().unwrap_or(api::KIND.into()),
         );
         needs
@@ -136,7 +153,14 @@ struct Needs<'a> {
 }
 
 impl Needs<'_> {
-    fn add(&mut self, namespace: Option<&str>, group: &str, resource: &str, name: Option<&str>, verbs: &[&str]) {
+    fn add(
+        &mut self,
+        namespace: Option<&str>,
+        group: &str,
+        resource: &str,
+        name: Option<&str>,
+        verbs: &[&str],
+    ) {
         let right = Right {
             namespace: namespace.map(String::from),
             group: group.into(),
@@ -144,32 +168,44 @@ impl Needs<'_> {
             name: name.map(String::from),
             verb: String::new(),
         };
-        self.rights.extend(verbs.iter().map(|verb| Right { verb: verb.to_string(), ..right.clone() }));
+        self.rights.extend(verbs.iter().map(|verb| Right {
+            verb: verb.to_string(),
+            ..right.clone()
+        }));
     }
 
     /// The kind's plural, and whether it is namespaced: from the bundle's CRDs, the cluster, or English.
     async fn describe(&self, kind: &GroupKind) -> (String, bool) {
-        let definitions = self
-            .rendered
-            .revision
-            .all()
-            .filter(|member| member.id.kind.is_crd() && member.id.name.ends_with(&format!(".{}", kind.group)));
-        let mut specs = definitions.filter(|_| !kind.is_built_in()).map(|member| member.json.value()["spec"].take());
+        let definitions = self.rendered.revision.all().filter(|member| {
+            member.id.kind.is_crd() && member.id.name.ends_with(&format!(".{}", kind.group))
+        });
+        let mut specs = definitions
+            .filter(|_| !kind.is_built_in())
+            .map(|member| member.json.value()["spec"].take());
         if let Some(spec) = specs.find(|spec| spec["names"]["kind"] == kind.kind) {
-            return (text(&spec["names"]["plural"]).into(), spec["scope"] != "Cluster");
+            return (
+                text(&spec["names"]["plural"]).into(),
+                spec["scope"] != "Cluster",
+            );
         }
         if let Some(scene) = &self.rendered.scene
             && let Ok(Some(found)) = scene.target.cluster.kinds.any(kind).await
         {
             return (found.plural.clone(), found.namespaced);
         }
-        (Kind::guess_plural(&kind.kind), Shape::guess(kind).namespaced)
+        (
+            Kind::guess_plural(&kind.kind),
+            Shape::guess(kind).namespaced,
+        )
     }
 
     async fn refer(&mut self, reference: &ObjectRef, subresource: &str, verbs: &[&str]) {
         let kind = GroupKind::new(&reference.api_version, &reference.kind);
         let (plural, namespaced) = self.describe(&kind).await;
-        let namespace = reference.namespace.as_deref().unwrap_or(&self.rendered.given.bundle.key.namespace);
+        let namespace = reference
+            .namespace
+            .as_deref()
+            .unwrap_or(&self.rendered.given.bundle.key.namespace);
         self.add(
             namespaced.then_some(namespace),
             &kind.group,
@@ -184,17 +220,29 @@ impl Needs<'_> {
         let (id, namespace) = (&member.id, member.id.namespace.as_deref());
         let (plural, _) = self.describe(&id.kind).await;
         if member.directives.mode == ApplyMode::Fields {
-            return self.add(namespace, &id.kind.group, &plural, Some(&id.name), &["get", "patch"]);
+            return self.add(
+                namespace,
+                &id.kind.group,
+                &plural,
+                Some(&id.name),
+                &["get", "patch"],
+            );
         }
-        let is_kept =
-            member.directives.keep.unwrap_or_else(|| is_kept_kind(&id.kind, &self.rendered.given.bundle.spec));
+        let is_kept = member
+            .directives
+            .keep
+            .unwrap_or_else(|| is_kept_kind(&id.kind, &self.rendered.given.bundle.spec));
         let verbs = ["get", "create", "patch", "delete"];
         self.add(
             namespace,
             &id.kind.group,
             &plural,
             None,
-            if is_kept && !member.directives.recreate { &verbs[..3] } else { &verbs },
+            if is_kept && !member.directives.recreate {
+                &verbs[..3]
+            } else {
+                &verbs
+            },
         );
         if id.kind.rolls_out() || id.kind.is_job() || id.kind.pair() == ("apps", "ReplicaSet") {
             self.add(namespace, "", "pods", None, &["list"]);
@@ -224,13 +272,18 @@ impl Needs<'_> {
             let names = Some(Vec::from_iter(words("resourceNames").into_iter().map(Some)))
                 .filter(|names| !names.is_empty())
                 .unwrap_or(vec![None]);
-            for (group, resource) in words("apiGroups")
-                .into_iter()
-                .flat_map(|group| words("resources").into_iter().map(move |resource| (group, resource)))
-            {
-                names.iter().for_each(|name| self.add(namespace, group, resource, *name, &words("verbs")));
+            for (group, resource) in words("apiGroups").into_iter().flat_map(|group| {
+                words("resources")
+                    .into_iter()
+                    .map(move |resource| (group, resource))
+            }) {
+                names
+                    .iter()
+                    .for_each(|name| self.add(namespace, group, resource, *name, &words("verbs")));
             }
-            words("nonResourceURLs").iter().for_each(|url| self.add(None, "", url, None, &words("verbs")));
+            words("nonResourceURLs")
+                .iter()
+                .for_each(|url| self.add(None, "", url, None, &words("verbs")));
         }
     }
 
@@ -238,7 +291,8 @@ impl Needs<'_> {
     async fn settle(self) -> BTreeSet<Right> {
         let mut unborn = BTreeSet::new();
         for member in self.rendered.revision.all().filter(|member| {
-            member.id.kind.is_namespace() && member.id.name != self.rendered.given.bundle.key.namespace
+            member.id.kind.is_namespace()
+                && member.id.name != self.rendered.given.bundle.key.namespace
         }) {
             let mut exists = false;
             if let Some(scene) = &self.rendered.scene
@@ -253,36 +307,69 @@ impl Needs<'_> {
             }
             unborn.extend((!exists).then_some(&member.id.name));
         }
-        let rights = BTreeSet::from_iter(
-            self.rights
-                .into_iter()
-                .map(|right| Right { namespace: right.namespace.filter(|name| !unborn.contains(name)), ..right }),
-        );
+        let rights = BTreeSet::from_iter(self.rights.into_iter().map(|right| Right {
+            namespace: right.namespace.filter(|name| !unborn.contains(name)),
+            ..right
+        }));
         let is_implied = |right: &Right| {
             let wider = [
-                Right { namespace: None, ..right.clone() },
-                Right { name: None, ..right.clone() },
-                Right { namespace: None, name: None, ..right.clone() },
+                Right {
+                    namespace: None,
+                    ..right.clone()
+                },
+                Right {
+                    name: None,
+                    ..right.clone()
+                },
+                Right {
+                    namespace: None,
+                    name: None,
+                    ..right.clone()
+                },
             ];
-            let any_verb = wider.iter().chain([right]).map(|wider| Right { verb: "*".into(), ..wider.clone() });
-            wider.iter().cloned().chain(any_verb).any(|wider| wider != *right && rights.contains(&wider))
+            let any_verb = wider.iter().chain([right]).map(|wider| Right {
+                verb: "*".into(),
+                ..wider.clone()
+            });
+            wider
+                .iter()
+                .cloned()
+                .chain(any_verb)
+                .any(|wider| wider != *right && rights.contains(&wider))
         };
-        rights.iter().filter(|right| !is_implied(right)).cloned().collect()
+        rights
+            .iter()
+            .filter(|right| !is_implied(right))
+            .cloned()
+            .collect()
     }
 }
 
 fn manifests(rendered: &Rendered, rights: &BTreeSet<Right>) -> Vec<Value> {
-    let (key, account) = (&rendered.given.bundle.key, rendered.given.bundle.spec.account());
+    let (key, account) = (
+        &rendered.given.bundle.key,
+        rendered.given.bundle.spec.account(),
+    );
     let name = format!("manifestbundle:{}:{}", key.namespace, key.name);
     let mut objects = vec![
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": key.namespace}}),
     ];
     for rights in Vec::from_iter(rights).chunk_by(|a, b| a.namespace == b.namespace) {
         let mut rules = BTreeMap::<_, Vec<&str>>::new();
-        for same in rights.chunk_by(|a, b| (&a.group, &a.resource, &a.name) == (&b.group, &b.resource, &b.name)) {
-            let (first, verbs) = (same[0], Vec::from_iter(same.iter().map(|right| &right.verb)));
+        for same in rights
+            .chunk_by(|a, b| (&a.group, &a.resource, &a.name) == (&b.group, &b.resource, &b.name))
+        {
+            let (first, verbs) = (
+                same[0],
+                Vec::from_iter(same.iter().map(|right| &right.verb)),
+            );
             rules
-                .entry((first.resource.starts_with('/'), &first.group, &first.name, verbs))
+                .entry((
+                    first.resource.starts_with('/'),
+                    &first.group,
+                    &first.name,
+                    verbs,
+                ))
                 .or_default()
                 .push(&first.resource);
         }

@@ -55,7 +55,11 @@ impl Rendering {
             let revision = scene::desired(&given, scene.as_ref())
                 .await
                 .map_err(|failure| failure.at(format!("bundle {}", given.bundle.key.name)))?;
-            all.push(Rendered { given, revision, scene });
+            all.push(Rendered {
+                given,
+                revision,
+                scene,
+            });
         }
         Ok(all)
     }
@@ -64,8 +68,16 @@ impl Rendering {
 impl Render {
     pub async fn run(self, flags: &Flags) -> Outcome {
         let mut objects = Vec::new();
-        for Rendered { given, revision, scene } in self.files.run(flags).await? {
-            let owner = scene.map_or_else(|| Owner::new(&given.bundle.key, None), |scene| scene.target.owner);
+        for Rendered {
+            given,
+            revision,
+            scene,
+        } in self.files.run(flags).await?
+        {
+            let owner = scene.map_or_else(
+                || Owner::new(&given.bundle.key, None),
+                |scene| scene.target.owner,
+            );
             let mut members = Vec::from_iter(revision.all());
             members.sort_by_key(|member| Step::of(&member.id.kind, &member.directives));
             objects.extend(members.iter().map(|member| member.marked(&owner)));

@@ -41,7 +41,9 @@ impl Resources {
             .bundle
             .status()
             .condition(READY)
-            .is_some_and(|ready| ready.reason.as_deref() == Some(Reason::OwnershipConflict.as_str()));
+            .is_some_and(|ready| {
+                ready.reason.as_deref() == Some(Reason::OwnershipConflict.as_str())
+            });
         let revision = match scene.ledger.in_force().filter(|_| !is_refused) {
             Some(entry) => scene.load(entry.stored.revision).await?,
             None => scene.desired().await?,
@@ -68,9 +70,15 @@ impl Resources {
                 detail.clone(),
             ]
         };
-        self.output.show(&json!({"resources": Vec::from_iter(rows.iter().map(entry))}), || {
-            table(&["STATE*", "KIND", "NAMESPACE", "NAME", "DETAIL"], rows.iter().map(row))
-        });
+        self.output.show(
+            &json!({"resources": Vec::from_iter(rows.iter().map(entry))}),
+            || {
+                table(
+                    &["STATE*", "KIND", "NAMESPACE", "NAME", "DETAIL"],
+                    rows.iter().map(row),
+                )
+            },
+        );
         DONE
     }
 }
@@ -82,21 +90,41 @@ async fn state_of(scene: &Scene, revision: &Revision, seen: &Seen, member: &Memb
     if plan::need(member, observed, scene.ledger.receipt(member)) == Need::Nothing {
         return (member.id.clone(), "correct", String::new());
     }
-    let applier = Applier { target: &scene.target, spec: &scene.given.bundle.spec, revision: revision.digest };
+    let applier = Applier {
+        target: &scene.target,
+        spec: &scene.given.bundle.spec,
+        revision: revision.digest,
+    };
     let receipt = scene.ledger.receipts.get(&member.id.fingerprint());
     let (state, detail) = match applier
-        .apply(Attempt { member, observed, receipt, dry_run: true, compare: true, rerun: false })
+        .apply(Attempt {
+            member,
+            observed,
+            receipt,
+            dry_run: true,
+            compare: true,
+            rerun: false,
+        })
         .await
     {
         Ok(outcome) if outcome.action == Some(Action::Create) => ("missing", String::new()),
-        Ok(outcome) => match outcome.before.map(|before| changed_paths(&before, &outcome.after)).unwrap_or_default() {
+        Ok(outcome) => match outcome
+            .before
+            .map(|before| changed_paths(&before, &outcome.after))
+            .unwrap_or_default()
+        {
             paths if paths.is_empty() => ("correct", String::new()),
             paths => ("drifted", paths.join(", ")),
         },
         Err(ApplyError::Conflict(cause)) => ("conflicting", cause),
-        Err(error) => {
-            (if observed.is_some() { "drifted" } else { "missing" }, revision.mask.hide(&error.failure(member).message))
-        }
+        Err(error) => (
+            if observed.is_some() {
+                "drifted"
+            } else {
+                "missing"
+            },
+            revision.mask.hide(&error.failure(member).message),
+        ),
     };
     (member.id.clone(), state, detail)
 }
@@ -104,7 +132,13 @@ async fn state_of(scene: &Scene, revision: &Revision, seen: &Seen, member: &Memb
 impl Releases {
     pub async fn run(self, connection: &Connection) -> Outcome {
         let bundle = connection.bundle(&self.name).await?;
-        let sources = Vec::from_iter(bundle.status().sources.into_iter().filter(|source| source.release.is_some()));
+        let sources = Vec::from_iter(
+            bundle
+                .status()
+                .sources
+                .into_iter()
+                .filter(|source| source.release.is_some()),
+        );
         if sources.is_empty() {
             return Err(Error::Failed(harmless(&format!(
                 "no source of bundle {0} has been applied as a release folder; see `kubectl bundle status {0}`",
@@ -116,12 +150,18 @@ impl Releases {
                 vec![
                     source.name.clone(),
                     release.clone(),
-                    if source.release.as_ref() == Some(release) { "*".into() } else { String::new() },
+                    if source.release.as_ref() == Some(release) {
+                        "*".into()
+                    } else {
+                        String::new()
+                    },
                 ]
             };
             source.available_releases.iter().map(row)
         });
-        self.output.show(&json!({"sources": sources}), || table(&["SOURCE", "RELEASE", "CURRENT"], rows));
+        self.output.show(&json!({"sources": sources}), || {
+            table(&["SOURCE", "RELEASE", "CURRENT"], rows)
+        });
         DONE
     }
 }

@@ -22,7 +22,14 @@ pub struct Scene {
 
 impl Scene {
     pub async fn of_live(connection: &Connection, name: &str) -> Result<Self, Error> {
-        Self::open(connection, Given { bundle: Arc::new(connection.bundle(name).await?), beside: Arc::default() }).await
+        Self::open(
+            connection,
+            Given {
+                bundle: Arc::new(connection.bundle(name).await?),
+                beside: Arc::default(),
+            },
+        )
+        .await
     }
 
     pub async fn open(connection: &Connection, given: Given) -> Result<Self, Error> {
@@ -33,39 +40,81 @@ impl Scene {
             owner: Owner::new(key, None),
             remote_id: None,
         };
-        let mut ledger = match (Storage { api: connection.api(), key: key.clone() }).open().await {
+        let mut ledger = match (Storage {
+            api: connection.api(),
+            key: key.clone(),
+        })
+        .open()
+        .await
+        {
             Ok(books) => books.ledger,
-            Err(failure) if failure.reason == Reason::ClusterUnreachable => return Err(failure.into()),
+            Err(failure) if failure.reason == Reason::ClusterUnreachable => {
+                return Err(failure.into());
+            }
             Err(failure) => {
-                eprintln!("warning: going on without the bundle's stored revisions: {}", harmless(&failure.message));
+                eprintln!(
+                    "warning: going on without the bundle's stored revisions: {}",
+                    harmless(&failure.message)
+                );
                 Ledger::default()
             }
         };
         let mut pin = given.bundle.spec.rollback.to_revision.clone();
-        if let Ok(Some(live)) = connection.api().get::<Bundle>(&Connection::address_of(key)).await {
+        if let Ok(Some(live)) = connection
+            .api()
+            .get::<Bundle>(&Connection::address_of(key))
+            .await
+        {
             ledger.inventory.extend(Inventory::from_annotations(&live));
             pin = pin.or(live.spec.rollback.to_revision);
         }
         // No command of a kubeconfig from the cluster is run on the user's machine.
-        let (network, timeout, home_id) =
-            (Network::unrestricted(), connection.api().timeout(), tokio::sync::OnceCell::new_with(ledger.home.clone()));
-        let remotes =
-            Remotes { network, exec_rules: Vec::new(), timeout, watching: None, home_id, open: Default::default() };
-        let target = remotes.target(&given.bundle, &home, &mut Reader::default()).await?;
-        Ok(Self { given, target, home, ledger, pin })
+        let (network, timeout, home_id) = (
+            Network::unrestricted(),
+            connection.api().timeout(),
+            tokio::sync::OnceCell::new_with(ledger.home.clone()),
+        );
+        let remotes = Remotes {
+            network,
+            exec_rules: Vec::new(),
+            timeout,
+            watching: None,
+            home_id,
+            open: Default::default(),
+        };
+        let target = remotes
+            .target(&given.bundle, &home, &mut Reader::default())
+            .await?;
+        Ok(Self {
+            given,
+            target,
+            home,
+            ledger,
+            pin,
+        })
     }
 
     /// The revision that the controller would go for: a stored one where the inputs are the same.
     pub async fn desired(&self) -> Result<Arc<Revision>, Failure> {
         let revision = desired(&self.given, Some(self)).await?;
-        if self.ledger.rejected.as_ref().is_some_and(|rejected| rejected.stored.revision == revision.digest) {
-            eprintln!("warning: this revision was rolled back, and is not tried again until a reconcile is requested");
+        if self
+            .ledger
+            .rejected
+            .as_ref()
+            .is_some_and(|rejected| rejected.stored.revision == revision.digest)
+        {
+            eprintln!(
+                "warning: this revision was rolled back, and is not tried again until a reconcile is requested"
+            );
         }
         Ok(revision.on(self.ledger.occasion_for(revision.digest)))
     }
 
     pub async fn load(&self, revision: Digest) -> Result<Arc<Revision>, Failure> {
-        let storage = Storage { api: &self.home.api, key: self.given.bundle.key.clone() };
+        let storage = Storage {
+            api: &self.home.api,
+            key: self.given.bundle.key.clone(),
+        };
         let loaded = storage.load(&self.ledger, revision).await?;
         Ok(Arc::new(loaded).on(self.ledger.occasion_for(revision)))
     }
@@ -81,7 +130,13 @@ impl Scene {
     }
 
     pub fn proposal<'a>(&'a self, revision: &'a Revision, seen: &'a Seen) -> Proposal<'a> {
-        Proposal { bundle: &self.given.bundle, target: &self.target, revision, ledger: &self.ledger, seen }
+        Proposal {
+            bundle: &self.given.bundle,
+            target: &self.target,
+            revision,
+            ledger: &self.ledger,
+            seen,
+        }
     }
 }
 
@@ -93,7 +148,9 @@ pub async fn desired(given: &Given, scene: Option<&Scene>) -> Result<Arc<Revisio
         eprintln!(
             "warning: the bundle is pinned to revision {pin}, so its sources have no effect; see `kubectl bundle rollback --unpin`"
         );
-        return scene.load(history::pinned(&scene.ledger.history, pin)?.stored.revision).await;
+        return scene
+            .load(history::pinned(&scene.ledger.history, pin)?.stored.revision)
+            .await;
     }
     let fetcher = Fetcher::new(Network::unrestricted());
     let home = scene.map(|scene| &scene.home);
@@ -104,14 +161,26 @@ pub async fn desired(given: &Given, scene: Option<&Scene>) -> Result<Arc<Revisio
         reader: &mut Reader::default(),
         fetcher: &fetcher,
     };
-    let inputs = gatherer.gather(Want { since: Instant::now(), files: true }).await?;
+    let inputs = gatherer
+        .gather(Want {
+            since: Instant::now(),
+            files: true,
+        })
+        .await?;
     if let Some(scene) = scene
-        && let Some(stored) = scene.ledger.stored().find(|stored| stored.inputs == inputs.digest)
+        && let Some(stored) = scene
+            .ledger
+            .stored()
+            .find(|stored| stored.inputs == inputs.digest)
         && let Ok(revision) = scene.load(stored.revision).await
     {
         return Ok(revision);
     }
     let is_upgrade = scene.is_some_and(|scene| scene.ledger.last_applied.is_some());
-    let render = Render { bundle: &given.bundle, cluster: scene.map(|scene| &*scene.target.cluster), is_upgrade };
+    let render = Render {
+        bundle: &given.bundle,
+        cluster: scene.map(|scene| &*scene.target.cluster),
+        is_upgrade,
+    };
     Ok(Arc::new(render.run(inputs).await?.0))
 }

@@ -24,7 +24,12 @@ pub struct SetStatus {
     #[arg(long, group = "change", value_parser = condition)]
     condition: Vec<Value>,
     /// Fields of the status, as JSON or YAML.
-    #[arg(long, group = "change", value_name = "JSON", conflicts_with = "filename")]
+    #[arg(
+        long,
+        group = "change",
+        value_name = "JSON",
+        conflicts_with = "filename"
+    )]
     status: Option<String>,
     /// A file with the status, or with a whole object; - is standard input.
     #[arg(short, long, group = "change", value_name = "FILE")]
@@ -44,19 +49,36 @@ pub struct SetStatus {
 
 impl SetStatus {
     pub async fn run(self, connection: &Connection) -> Outcome {
-        let change =
-            Change::new(self.given_status()?, &self.condition).map_err(|error| Error::Usage(error.to_string()))?;
+        let change = Change::new(self.given_status()?, &self.condition)
+            .map_err(|error| Error::Usage(error.to_string()))?;
         let address = connection.locate(&self.object).await?;
         let id = address.id();
         if self.revision.is_some() && id.kind.pair() != (api::GROUP, api::KIND) {
-            return Err(Error::Usage("--revision is only for a ManifestBundle".into()));
+            return Err(Error::Usage(
+                "--revision is only for a ManifestBundle".into(),
+            ));
         }
-        let mode = if self.replace { WriteMode::Replace } else { WriteMode::Merge };
-        let write =
-            StatusWrite { api: connection.api(), address: &address, change: &change, mode, dry_run: self.dry_run };
-        let written =
-            write.run(|live| self.check_revision(&live["status"])).await.map_err(|failure| match failure.at(&id) {
-                Failure { reason: Reason::GateNotMet, message, .. } => Error::Unmet(message),
+        let mode = if self.replace {
+            WriteMode::Replace
+        } else {
+            WriteMode::Merge
+        };
+        let write = StatusWrite {
+            api: connection.api(),
+            address: &address,
+            change: &change,
+            mode,
+            dry_run: self.dry_run,
+        };
+        let written = write
+            .run(|live| self.check_revision(&live["status"]))
+            .await
+            .map_err(|failure| match failure.at(&id) {
+                Failure {
+                    reason: Reason::GateNotMet,
+                    message,
+                    ..
+                } => Error::Unmet(message),
                 failure => failure.into(),
             })?;
         if !written.dropped.is_empty() {
@@ -67,9 +89,17 @@ impl SetStatus {
             );
         }
         let result = json!({"changed": written.changed, "dryRun": self.dry_run, "dropped": written.dropped, "status": written.status});
-        let (verdict, note) =
-            (if written.changed { "changed" } else { "unchanged" }, if self.dry_run { " (dry run)" } else { "" });
-        self.output.show(&result, || harmless(&format!("{id}: status {verdict}{note}\n")));
+        let (verdict, note) = (
+            if written.changed {
+                "changed"
+            } else {
+                "unchanged"
+            },
+            if self.dry_run { " (dry run)" } else { "" },
+        );
+        self.output.show(&result, || {
+            harmless(&format!("{id}: status {verdict}{note}\n"))
+        });
         Ok(ExitCode::SUCCESS)
     }
 
@@ -79,40 +109,63 @@ impl SetStatus {
             (_, Some(path)) => (path.display().to_string(), input::read(path)?),
             _ => return Ok(Value::Null),
         };
-        let mut given = yaml::read_single(&bytes).map_err(|error| Error::Usage(format!("{place}, {error}")))?;
+        let mut given =
+            yaml::read_single(&bytes).map_err(|error| Error::Usage(format!("{place}, {error}")))?;
         let is_wrapped = given["kind"].is_string() && given["apiVersion"].is_string()
             || given.as_object().is_some_and(|fields| fields.len() == 1);
-        Ok(if is_wrapped && given["status"].is_object() { given["status"].take() } else { given })
+        Ok(if is_wrapped && given["status"].is_object() {
+            given["status"].take()
+        } else {
+            given
+        })
     }
 
     fn check_revision(&self, status: &Value) -> Result<(), Failure> {
-        let Some(wanted) = &self.revision else { return Ok(()) };
+        let Some(wanted) = &self.revision else {
+            return Ok(());
+        };
         let current = text(&status["currentRevision"]);
         let is_applied = status["lastAppliedRevision"] == current;
         let cause = match current.starts_with(wanted.as_str()) {
             true if is_applied => return Ok(()),
             true => format!("revision {wanted} is not fully applied yet"),
             false => {
-                format!("revision {wanted} is not in force ({} is)", if current.is_empty() { "none" } else { current })
+                format!(
+                    "revision {wanted} is not in force ({} is)",
+                    if current.is_empty() { "none" } else { current }
+                )
             }
         };
-        Err(Failure::waiting(Reason::GateNotMet, format!("{cause}, so nothing was written")))
+        Err(Failure::waiting(
+            Reason::GateNotMet,
+            format!("{cause}, so nothing was written"),
+        ))
     }
 }
 
 /// A comma ends a value only where the name of a field follows, so that a message may hold commas.
 fn condition(given: &str) -> Result<Value, String> {
-    const FIELDS: [&str; 5] = ["reason", "message", "observedGeneration", "lastHeartbeatTime", "lastTransitionTime"];
+    const FIELDS: [&str; 5] = [
+        "reason",
+        "message",
+        "observedGeneration",
+        "lastHeartbeatTime",
+        "lastTransitionTime",
+    ];
     let mut pairs: Vec<(String, String)> = Vec::new();
     for part in given.split(',') {
         let named = part.split_once('=').map(|(key, value)| (key.trim(), value));
         match (pairs.as_mut_slice(), named) {
-            ([_, .., (key, message)], _) if key == "message" && named.is_none_or(|(key, _)| !FIELDS.contains(&key)) => {
+            ([_, .., (key, message)], _)
+                if key == "message" && named.is_none_or(|(key, _)| !FIELDS.contains(&key)) =>
+            {
                 message.extend([",", part])
             }
             (_, Some((key, value))) => pairs.push((key.into(), value.into())),
             (_, None) => {
-                return Err(format!("{part:?} is not key=value; write Type=True,reason=Word,message=any text"));
+                return Err(format!(
+                    "{part:?} is not key=value; write Type=True,reason=Word,message=any text"
+                ));
             }
         }
     }
@@ -136,9 +189,15 @@ mod tests {
 
     #[test]
     fn a_message_may_hold_commas_and_equals_signs() {
-        let expected =
-            json!({"type": "A", "status": "false", "message": "a, b=c,", "reason": "R", "observedGeneration": 2});
-        assert_eq!(condition("A=false,message=a, b=c,,reason=R,observedGeneration=2"), Ok(expected));
-        assert!(condition("A").is_err() && condition("").is_err() && condition("A=True,reason=a,reason=b").is_err());
+        let expected = json!({"type": "A", "status": "false", "message": "a, b=c,", "reason": "R", "observedGeneration": 2});
+        assert_eq!(
+            condition("A=false,message=a, b=c,,reason=R,observedGeneration=2"),
+            Ok(expected)
+        );
+        assert!(
+            condition("A").is_err()
+                && condition("").is_err()
+                && condition("A=True,reason=a,reason=b").is_err()
+        );
     }
 }

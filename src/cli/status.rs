@@ -2,7 +2,9 @@
 
 use super::{
     Connection, DONE, Error, Outcome,
-    output::{Output, Tone, age, emit, harmless, is_terminal, paint, paragraph, short, table, tone_of},
+    output::{
+        Output, Tone, age, emit, harmless, is_terminal, paint, paragraph, short, table, tone_of,
+    },
 };
 use crate::{
     api::{self, Bundle, HealthState, ResourceStatus, Truth, text},
@@ -56,13 +58,19 @@ impl Status {
     }
 
     async fn list(&self, connection: &Connection) -> Result<(Value, String), Error> {
-        let address =
-            Address::all(&Kind::bundles(), Some(connection.namespace.as_str()).filter(|_| !self.all_namespaces));
+        let address = Address::all(
+            &Kind::bundles(),
+            Some(connection.namespace.as_str()).filter(|_| !self.all_namespaces),
+        );
         let mut bundles = Vec::new();
         let listed = connection
             .api()
             .list(&address, Query::default(), |object| {
-                bundles.extend(serde_json::from_value::<Bundle>(object).ok().map(|bundle| overview(&bundle)))
+                bundles.extend(
+                    serde_json::from_value::<Bundle>(object)
+                        .ok()
+                        .map(|bundle| overview(&bundle)),
+                )
             })
             .await;
         listed.map_err(|error| {
@@ -86,10 +94,20 @@ impl Status {
             ];
             cells[usize::from(!self.all_namespaces)..].to_vec()
         };
-        let header = &["NAMESPACE", "NAME", "READY", "REASON*", "HEALTHY", "REVISION", "SINCE"]
-            [usize::from(!self.all_namespaces)..];
-        let place =
-            if self.all_namespaces { "the cluster".into() } else { format!("namespace {}", connection.namespace) };
+        let header = &[
+            "NAMESPACE",
+            "NAME",
+            "READY",
+            "REASON*",
+            "HEALTHY",
+            "REVISION",
+            "SINCE",
+        ][usize::from(!self.all_namespaces)..];
+        let place = if self.all_namespaces {
+            "the cluster".into()
+        } else {
+            format!("namespace {}", connection.namespace)
+        };
         let text = if bundles.is_empty() {
             harmless(&format!("There are no bundles in {place}.\n"))
         } else {
@@ -121,32 +139,64 @@ fn overview(bundle: &Bundle) -> Value {
 async fn describe(connection: &Connection, bundle: &Bundle) -> (Value, String) {
     let (mut value, status) = (overview(bundle), bundle.status());
     let reason = text(&value["reason"]);
-    let mut page = format!("{}  {}\n", paint(&bundle.key.to_string(), Tone::Strong), paint(reason, tone_of(reason)));
+    let mut page = format!(
+        "{}  {}\n",
+        paint(&bundle.key.to_string(), Tone::Strong),
+        paint(reason, tone_of(reason))
+    );
     page += &paragraph(text(&value["message"]), "  ");
     let row = |condition: &api::Condition| {
         vec![
             condition.kind.clone(),
             format!("{:?}", condition.status),
             condition.reason.clone().unwrap_or_default(),
-            age(condition.last_transition_time.as_deref().unwrap_or_default()),
+            age(condition
+                .last_transition_time
+                .as_deref()
+                .unwrap_or_default()),
         ]
     };
-    page += &format!("\n{}", table(&["CONDITION", "STATUS", "REASON", "SINCE"], status.conditions.iter().map(row)));
+    page += &format!(
+        "\n{}",
+        table(
+            &["CONDITION", "STATUS", "REASON", "SINCE"],
+            status.conditions.iter().map(row)
+        )
+    );
     for condition in status.conditions.iter().filter(|condition| {
         condition.kind == api::DRIFTED && condition.status == Truth::True
             || !api::OWN_CONDITIONS.contains(&condition.kind.as_str())
     }) {
-        page.extend(condition.message.iter().map(|message| paragraph(&format!("{}: {message}", condition.kind), "  ")));
+        page.extend(
+            condition
+                .message
+                .iter()
+                .map(|message| paragraph(&format!("{}: {message}", condition.kind), "  ")),
+        );
     }
     if !status.sources.is_empty() {
         let row = |source: &api::SourceStatus| {
-            vec![source.name.clone(), api::truncate(&source.revision, 44), source.release.clone().unwrap_or_default()]
+            vec![
+                source.name.clone(),
+                api::truncate(&source.revision, 44),
+                source.release.clone().unwrap_or_default(),
+            ]
         };
-        page += &format!("\n{}", table(&["SOURCE", "REVISION", "RELEASE"], status.sources.iter().map(row)));
+        page += &format!(
+            "\n{}",
+            table(
+                &["SOURCE", "REVISION", "RELEASE"],
+                status.sources.iter().map(row)
+            )
+        );
     }
     let pods: Vec<Vec<Value>> = stream::iter(&status.resources)
         .map(|resource| async {
-            if bundle.spec.kube_config.is_none() { pods_of(connection, resource).await } else { Vec::new() }
+            if bundle.spec.kube_config.is_none() {
+                pods_of(connection, resource).await
+            } else {
+                Vec::new()
+            }
         })
         .buffered(8)
         .collect()
@@ -166,27 +216,45 @@ async fn describe(connection: &Connection, bundle: &Bundle) -> (Value, String) {
             .filter(|namespace| **namespace != bundle.key.namespace)
             .map(|namespace| format!("{namespace}/"));
         // Where the pods are shown, each tells its own cause.
-        let message = resource
-            .message
-            .as_deref()
-            .map(|message| message.split_once("; pod ").filter(|_| !pods.is_empty()).map_or(message, |(own, _)| own));
+        let message = resource.message.as_deref().map(|message| {
+            message
+                .split_once("; pod ")
+                .filter(|_| !pods.is_empty())
+                .map_or(message, |(own, _)| own)
+        });
         page += &branch(
             "",
-            &format!("{} {}{}", resource.kind, elsewhere.unwrap_or_default(), resource.name),
+            &format!(
+                "{} {}{}",
+                resource.kind,
+                elsewhere.unwrap_or_default(),
+                resource.name
+            ),
             &format!("{:?}", resource.health),
             message.unwrap_or_default(),
         );
         for pod in pods.iter().take(MAX_PODS_SHOWN) {
-            page += &branch("└─ ", &format!("Pod {}", text(&pod["name"])), text(&pod["health"]), text(&pod["message"]));
+            page += &branch(
+                "└─ ",
+                &format!("Pod {}", text(&pod["name"])),
+                text(&pod["health"]),
+                text(&pod["message"]),
+            );
         }
         page.extend(
-            (pods.len() > MAX_PODS_SHOWN).then(|| format!("{:13}└─ and {} more\n", "", pods.len() - MAX_PODS_SHOWN)),
+            (pods.len() > MAX_PODS_SHOWN)
+                .then(|| format!("{:13}└─ and {} more\n", "", pods.len() - MAX_PODS_SHOWN)),
         );
     }
-    let unlisted = status.summary.map_or(0, |summary| summary.total - status.resources.len() as i64);
-    page.extend(
-        (unlisted > 0).then(|| format!("and {unlisted} more; see `kubectl bundle resources {}`\n", bundle.key.name)),
-    );
+    let unlisted = status
+        .summary
+        .map_or(0, |summary| summary.total - status.resources.len() as i64);
+    page.extend((unlisted > 0).then(|| {
+        format!(
+            "and {unlisted} more; see `kubectl bundle resources {}`\n",
+            bundle.key.name
+        )
+    }));
     value["conditions"] = json!(status.conditions);
     value["sources"] = json!(status.sources);
     value["members"] = status
@@ -220,23 +288,41 @@ fn branch(twig: &str, what: &str, health: &str, message: &str) -> String {
 
 /// Troubled ones first. Where the user may not look, there are none to show.
 async fn pods_of(connection: &Connection, resource: &ResourceStatus) -> Vec<Value> {
-    let (api, id) = (connection.api(), GroupKind::new(&resource.api_version, &resource.kind));
+    let (api, id) = (
+        connection.api(),
+        GroupKind::new(&resource.api_version, &resource.kind),
+    );
     let found = async {
-        let is_workload = (id.group == "apps" || id.is_job()) && resource.health != HealthState::Missing;
-        let kind = Some(Kind::known(&resource.api_version, &resource.kind, &Kind::guess_plural(&resource.kind)))
-            .filter(|_| is_workload)?;
-        let workload =
-            api.get(&Address::all(&kind, resource.namespace.as_deref()).named(&resource.name)).await.ok()??;
+        let is_workload =
+            (id.group == "apps" || id.is_job()) && resource.health != HealthState::Missing;
+        let kind = Some(Kind::known(
+            &resource.api_version,
+            &resource.kind,
+            &Kind::guess_plural(&resource.kind),
+        ))
+        .filter(|_| is_workload)?;
+        let workload = api
+            .get(&Address::all(&kind, resource.namespace.as_deref()).named(&resource.name))
+            .await
+            .ok()??;
         let labels = health::pod_selector(&id, &workload)?;
         api.collect(
             &Address::all(&Kind::pods(), resource.namespace.as_deref()),
-            Query { labels: &labels, ..Query::default() },
+            Query {
+                labels: &labels,
+                ..Query::default()
+            },
         )
         .await
         .ok()
     };
-    let mut pods =
-        Vec::from_iter(found.await.into_iter().flatten().map(|pod| (health::assess(&Kind::pods().id, &pod), pod)));
+    let mut pods = Vec::from_iter(
+        found
+            .await
+            .into_iter()
+            .flatten()
+            .map(|pod| (health::assess(&Kind::pods().id, &pod), pod)),
+    );
     pods.sort_by_key(|(health, _)| health.state);
     pods.into_iter()
         .map(

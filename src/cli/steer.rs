@@ -1,6 +1,8 @@
 //! `reconcile`, `suspend` and `resume`.
 
-use super::{Connection, DONE, Error, Outcome, connection::duration, output::Output, wait::Waiting};
+use super::{
+    Connection, DONE, Error, Outcome, connection::duration, output::Output, wait::Waiting,
+};
 use crate::api::{Timestamp, format_time, marks};
 use serde_json::json;
 use std::time::Duration;
@@ -45,32 +47,56 @@ pub struct Resume {
 
 impl Reconcile {
     pub async fn run(self, connection: &Connection) -> Outcome {
-        if connection.bundle(&self.name).await?.spec.is_suspended(Timestamp::now()) {
-            return Err(Error::Failed(format!("bundle {0} is suspended; run `kubectl bundle resume {0}`", self.name)));
+        if connection
+            .bundle(&self.name)
+            .await?
+            .spec
+            .is_suspended(Timestamp::now())
+        {
+            return Err(Error::Failed(format!(
+                "bundle {0} is suspended; run `kubectl bundle resume {0}`",
+                self.name
+            )));
         }
         let request = Timestamp::now().to_string();
         connection
-            .patch_bundle(&self.name, &json!({"metadata": {"annotations": {marks::RECONCILE_AT: request}}}))
+            .patch_bundle(
+                &self.name,
+                &json!({"metadata": {"annotations": {marks::RECONCILE_AT: request}}}),
+            )
             .await?;
         if self.wait {
-            return self.waiting.until_ready(connection, &self.name, self.output, |_| true).await;
+            return self
+                .waiting
+                .until_ready(connection, &self.name, self.output, |_| true)
+                .await;
         }
-        self.output.say(&json!({"requestedAt": request}), &format!("bundle {}: reconcile requested", self.name));
+        self.output.say(
+            &json!({"requestedAt": request}),
+            &format!("bundle {}: reconcile requested", self.name),
+        );
         DONE
     }
 }
 
 impl Suspend {
     pub async fn run(self, connection: &Connection) -> Outcome {
-        let until = self.length.and_then(|length| Timestamp::now().checked_add(length).ok()).map(format_time);
+        let until = self
+            .length
+            .and_then(|length| Timestamp::now().checked_add(length).ok())
+            .map(format_time);
         let spec = json!({"suspend": true, "suspendReason": self.reason, "suspendUntil": until});
-        connection.patch_bundle(&self.name, &json!({"spec": spec})).await?;
+        connection
+            .patch_bundle(&self.name, &json!({"spec": spec}))
+            .await?;
         self.output.say(
             &spec,
             &format!(
                 "bundle {} suspended{}",
                 self.name,
-                until.map(|until| format!(" until {until}")).unwrap_or_default()
+                until
+                    .map(|until| format!(" until {until}"))
+                    .unwrap_or_default()
             ),
         );
         DONE
@@ -80,9 +106,15 @@ impl Suspend {
 impl Resume {
     pub async fn run(self, connection: &Connection) -> Outcome {
         connection
-            .patch_bundle(&self.name, &json!({"spec": {"suspend": null, "suspendReason": null, "suspendUntil": null}}))
+            .patch_bundle(
+                &self.name,
+                &json!({"spec": {"suspend": null, "suspendReason": null, "suspendUntil": null}}),
+            )
             .await?;
-        self.output.say(&json!({"suspend": false}), &format!("bundle {} resumed", self.name));
+        self.output.say(
+            &json!({"suspend": false}),
+            &format!("bundle {} resumed", self.name),
+        );
         DONE
     }
 }

@@ -31,11 +31,19 @@ impl Trace {
     pub async fn run(self, connection: &Connection) -> Outcome {
         let (chain, member) = climb(connection, connection.locate(&self.object).await?).await?;
         let (id, labels) = (ObjectId::of(&member), &member["metadata"]["labels"]);
-        let (namespace, selector) =
-            (text(&labels[marks::NAMESPACE]), format!("{}={}", marks::SET_ID, text(&labels[marks::PART_OF])));
+        let (namespace, selector) = (
+            text(&labels[marks::NAMESPACE]),
+            format!("{}={}", marks::SET_ID, text(&labels[marks::PART_OF])),
+        );
         let found = connection
             .api()
-            .collect(&Address::all(&Kind::bundles(), Some(namespace)), Query { labels: &selector, ..Query::default() })
+            .collect(
+                &Address::all(&Kind::bundles(), Some(namespace)),
+                Query {
+                    labels: &selector,
+                    ..Query::default()
+                },
+            )
             .await;
         let bundle =
             found.ok().and_then(|mut found| serde_json::from_value::<Bundle>(found.pop()?).ok()).ok_or_else(|| {
@@ -45,18 +53,32 @@ impl Trace {
                 ))
             })?;
         let (status, key) = (bundle.status(), bundle.key.clone());
-        let scene = Scene::open(connection, Given { bundle: Arc::new(bundle), beside: Arc::default() }).await?;
+        let scene = Scene::open(
+            connection,
+            Given {
+                bundle: Arc::new(bundle),
+                beside: Arc::default(),
+            },
+        )
+        .await?;
         let mut place = None;
         if let Some(entry) = scene.ledger.in_force() {
-            place = scene.load(entry.stored.revision).await?.member(&id).map(|member| member.place.clone());
+            place = scene
+                .load(entry.stored.revision)
+                .await?
+                .member(&id)
+                .map(|member| member.place.clone());
         }
-        let index = status
-            .sources
-            .iter()
-            .position(|source| place.as_ref().is_some_and(|place| place.starts_with(&format!("{} ", source.name))));
+        let index = status.sources.iter().position(|source| {
+            place
+                .as_ref()
+                .is_some_and(|place| place.starts_with(&format!("{} ", source.name)))
+        });
         let (source, origin) = (
             index.map(|index| &status.sources[index]),
-            index.and_then(|index| scene.given.bundle.spec.sources.get(index)).map(Source::origin),
+            index
+                .and_then(|index| scene.given.bundle.spec.sources.get(index))
+                .map(Source::origin),
         );
         let lines = [
             ("Object", chain.first().cloned()),
@@ -72,7 +94,13 @@ impl Trace {
         self.output.show(&value, || {
             lines
                 .iter()
-                .filter_map(|(label, line)| Some(harmless(&format!("{:12}{}\n", format!("{label}:"), line.as_ref()?))))
+                .filter_map(|(label, line)| {
+                    Some(harmless(&format!(
+                        "{:12}{}\n",
+                        format!("{label}:"),
+                        line.as_ref()?
+                    )))
+                })
                 .collect()
         });
         DONE
@@ -80,15 +108,24 @@ impl Trace {
 }
 
 /// Follows owners up to a member. Gives the way there, and the member.
-async fn climb(connection: &Connection, mut address: Address) -> Result<(Vec<String>, Value), Error> {
+async fn climb(
+    connection: &Connection,
+    mut address: Address,
+) -> Result<(Vec<String>, Value), Error> {
     let mut chain = Vec::new();
     for _ in 0..MAX_OWNERS {
         let id = address.id();
-        let object: Value =
-            connection.api().get(&address).await?.ok_or_else(|| Error::Failed(format!("{id} does not exist")))?;
+        let object: Value = connection
+            .api()
+            .get(&address)
+            .await?
+            .ok_or_else(|| Error::Failed(format!("{id} does not exist")))?;
         chain.push(id.to_string());
         let owners = items(&object["metadata"]["ownerReferences"]);
-        let owner = owners.iter().find(|owner| owner["controller"] == true).or(owners.first());
+        let owner = owners
+            .iter()
+            .find(|owner| owner["controller"] == true)
+            .or(owners.first());
         // Labels alone may be copies, as they are on an EndpointSlice.
         if Observed::of(&id.kind, &object).fields.is_some() {
             return Ok((chain, object));
@@ -97,9 +134,16 @@ async fn climb(connection: &Connection, mut address: Address) -> Result<(Vec<Str
         let kind = connection
             .cluster
             .kinds
-            .require(text(&owner["apiVersion"]), text(&owner["kind"]), Reason::ObjectUnavailable)
+            .require(
+                text(&owner["apiVersion"]),
+                text(&owner["kind"]),
+                Reason::ObjectUnavailable,
+            )
             .await?;
         address = Address::all(&kind, id.namespace.as_deref()).named(text(&owner["name"]));
     }
-    Err(Error::Failed(format!("no bundle owns {}", chain.join(", or its owner "))))
+    Err(Error::Failed(format!(
+        "no bundle owns {}",
+        chain.join(", or its owner ")
+    )))
 }

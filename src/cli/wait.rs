@@ -42,15 +42,20 @@ impl Wait {
     pub async fn run(self, connection: &Connection) -> Outcome {
         let is_meant = |status: &BundleStatus| {
             let is_it = |found: &Option<String>| {
-                self.revision
-                    .as_ref()
-                    .is_none_or(|wanted| found.as_ref().is_some_and(|found| found.starts_with(wanted)))
+                self.revision.as_ref().is_none_or(|wanted| {
+                    found
+                        .as_ref()
+                        .is_some_and(|found| found.starts_with(wanted))
+                })
             };
             // A revision that stalls may never come into force.
             is_it(&status.current_revision)
-                || is_it(&status.last_attempted_revision) && status.condition(api::STALLED).is_some()
+                || is_it(&status.last_attempted_revision)
+                    && status.condition(api::STALLED).is_some()
         };
-        self.waiting.until_ready(connection, &self.name, self.output, is_meant).await
+        self.waiting
+            .until_ready(connection, &self.name, self.output, is_meant)
+            .await
     }
 }
 
@@ -63,19 +68,32 @@ impl Waiting {
         output: Output,
         is_meant: impl Fn(&BundleStatus) -> bool,
     ) -> Outcome {
-        let (started, kind) = (Instant::now(), self.condition.trim_start_matches("condition="));
-        let (mut status, mut state) = (BundleStatus::default(), "the controller has not looked at it yet".to_string());
+        let (started, kind) = (
+            Instant::now(),
+            self.condition.trim_start_matches("condition="),
+        );
+        let (mut status, mut state) = (
+            BundleStatus::default(),
+            "the controller has not looked at it yet".to_string(),
+        );
         let result = loop {
-            match connection.api().get::<api::Bundle>(&connection.address(name)).await {
+            match connection
+                .api()
+                .get::<api::Bundle>(&connection.address(name))
+                .await
+            {
                 Ok(Some(bundle)) => {
                     status = bundle.status();
-                    let request = bundle.annotation(api::marks::RECONCILE_AT).filter(|_| !bundle.spec.suspend);
-                    let is_just_approved = status
-                        .plan
-                        .as_ref()
-                        .is_some_and(|plan| bundle.annotation(api::marks::APPROVE) == Some(&plan.revision));
+                    let request = bundle
+                        .annotation(api::marks::RECONCILE_AT)
+                        .filter(|_| !bundle.spec.suspend);
+                    let is_just_approved = status.plan.as_ref().is_some_and(|plan| {
+                        bundle.annotation(api::marks::APPROVE) == Some(&plan.revision)
+                    });
                     let is_current = status.observed_generation == Some(bundle.generation)
-                        && request.is_none_or(|request| status.last_handled_reconcile_at.as_deref() == Some(request));
+                        && request.is_none_or(|request| {
+                            status.last_handled_reconcile_at.as_deref() == Some(request)
+                        });
                     let counts = is_current && !is_just_approved && is_meant(&status);
                     let told = |condition: &api::Condition| {
                         format!(
@@ -87,7 +105,9 @@ impl Waiting {
                     if counts
                         && status.condition(kind).is_some_and(|condition| {
                             condition.status == Truth::True
-                                && condition.observed_generation.is_none_or(|seen| seen == bundle.generation)
+                                && condition
+                                    .observed_generation
+                                    .is_none_or(|seen| seen == bundle.generation)
                         })
                     {
                         break Ok(());
@@ -111,17 +131,28 @@ impl Waiting {
                 Err(error) => state = error.to_string(),
             }
             if started.elapsed() >= self.timeout {
-                break Err(Error::Unmet(format!("not {kind} after {:?}. {state}", self.timeout)));
+                break Err(Error::Unmet(format!(
+                    "not {kind} after {:?}. {state}",
+                    self.timeout
+                )));
             }
             let summary = status.summary.unwrap_or_default();
             progress(
                 output,
-                &format!("{}s  {}/{} healthy  {state}", started.elapsed().as_secs(), summary.healthy, summary.total),
+                &format!(
+                    "{}s  {}/{} healthy  {state}",
+                    started.elapsed().as_secs(),
+                    summary.healthy,
+                    summary.total
+                ),
             );
             tokio::time::sleep(POLL).await;
         };
         progress(output, "");
-        let line = format!("bundle {name} is {kind} at revision {}", short(status.current_revision.as_ref()));
+        let line = format!(
+            "bundle {name} is {kind} at revision {}",
+            short(status.current_revision.as_ref())
+        );
         if result.is_ok() || !output.is_for_people() {
             output.say(
                 &json!({"met": result.is_ok(), "revision": status.current_revision, "conditions": status.conditions}),
@@ -134,10 +165,13 @@ impl Waiting {
 
 /// One line that is drawn over, on a terminal only.
 fn progress(output: Output, line: &str) {
-    if let Some((width, _)) =
-        terminal_size::terminal_size_of(std::io::stdout()).filter(|_| is_terminal() && output.is_for_people())
+    if let Some((width, _)) = terminal_size::terminal_size_of(std::io::stdout())
+        .filter(|_| is_terminal() && output.is_for_people())
     {
-        let line = truncate(&harmless(line.lines().next().unwrap_or_default()), usize::from(width.0).saturating_sub(1));
+        let line = truncate(
+            &harmless(line.lines().next().unwrap_or_default()),
+            usize::from(width.0).saturating_sub(1),
+        );
         emit(&format!("\r\x1b[K{line}"));
     }
 }

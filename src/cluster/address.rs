@@ -31,21 +31,43 @@ impl Address {
     }
 
     pub fn named(self, name: &str) -> Self {
-        Self { name: Some(name.into()), ..self }
+        Self {
+            name: Some(name.into()),
+            ..self
+        }
     }
 
     pub fn id(&self) -> ObjectId {
-        ObjectId::new(self.kind.id.clone(), self.namespace.as_deref(), self.name.as_deref().unwrap_or_default())
+        ObjectId::new(
+            self.kind.id.clone(),
+            self.namespace.as_deref(),
+            self.name.as_deref().unwrap_or_default(),
+        )
     }
 
     pub(super) fn path(&self, query: &[(&str, &str)]) -> String {
         let mut path = Kind::root(&self.kind.api_version);
-        let scope = self.namespace.iter().flat_map(|namespace| ["namespaces", namespace]);
-        for segment in scope.chain([self.kind.plural.as_str()]).chain(self.name.as_deref()).chain(self.subresource) {
+        let scope = self
+            .namespace
+            .iter()
+            .flat_map(|namespace| ["namespaces", namespace]);
+        for segment in scope
+            .chain([self.kind.plural.as_str()])
+            .chain(self.name.as_deref())
+            .chain(self.subresource)
+        {
             path = format!("{path}/{}", utf8_percent_encode(segment, ESCAPED));
         }
-        for (index, (key, value)) in query.iter().filter(|(_, value)| !value.is_empty()).enumerate() {
-            path = format!("{path}{}{key}={}", if index == 0 { '?' } else { '&' }, utf8_percent_encode(value, ESCAPED));
+        for (index, (key, value)) in query
+            .iter()
+            .filter(|(_, value)| !value.is_empty())
+            .enumerate()
+        {
+            path = format!(
+                "{path}{}{key}={}",
+                if index == 0 { '?' } else { '&' },
+                utf8_percent_encode(value, ESCAPED)
+            );
         }
         path
     }

@@ -57,7 +57,11 @@ impl Applier<'_> {
     pub async fn apply(&self, attempt: Attempt<'_>) -> Result<Outcome, ApplyError> {
         let (member, kinds) = (attempt.member, &self.target.cluster.kinds);
         let kind = kinds
-            .require(&member.api_version, &member.id.kind.kind, Reason::InvalidManifest)
+            .require(
+                &member.api_version,
+                &member.id.kind.kind,
+                Reason::InvalidManifest,
+            )
             .await
             .map_err(ApplyError::NotServed)?;
         let address = Address::of(&kind, &member.id);
@@ -66,22 +70,42 @@ impl Applier<'_> {
             tries += 1;
             let body = member.marked(&self.target.owner);
             read |= self.must_read(&attempt, &body);
-            let live = if read { self.target.api.get(&address).await? } else { None };
-            let mut this = Try { attempt, address: &address, body, live };
+            let live = if read {
+                self.target.api.get(&address).await?
+            } else {
+                None
+            };
+            let mut this = Try {
+                attempt,
+                address: &address,
+                body,
+                live,
+            };
             let result = match (&this.live, attempt.observed) {
                 _ if member.directives.mode == ApplyMode::Fields => {
-                    self.set_fields(attempt, &address, this.body, this.live).await
+                    self.set_fields(attempt, &address, this.body, this.live)
+                        .await
                 }
                 (Some(_), _) => self.claim(&mut this).await,
-                (None, Some(observed)) if !read => self.update(&mut this, observed.clone(), Action::Update).await,
+                (None, Some(observed)) if !read => {
+                    self.update(&mut this, observed.clone(), Action::Update)
+                        .await
+                }
                 (None, _) => self.create(&mut this).await,
             };
             match result {
                 Err(ApplyError::Api(error)) if error.is(409) && tries < MAX_TRIES => read = true,
                 // Getting past a rejected update takes the live object.
-                Err(ApplyError::Api(error)) if error.is(422) && !read && attempt.observed.is_some() => read = true,
                 Err(ApplyError::Api(error))
-                    if error.is(404) && error.refusal().is_some_and(|refusal| refusal.details.kind.is_empty()) =>
+                    if error.is(422) && !read && attempt.observed.is_some() =>
+                {
+                    read = true
+                }
+                Err(ApplyError::Api(error))
+                    if error.is(404)
+                        && error
+                            .refusal()
+                            .is_some_and(|refusal| refusal.details.kind.is_empty()) =>
                 {
                     kinds.forget(&kind);
                     return Err(ApplyError::NotServed(error.failure(Reason::ApplyFailed)));
@@ -103,17 +127,29 @@ impl Applier<'_> {
                     || !self.spec.drift.ignored_paths(body).is_empty()
             }
         };
-        by_state || attempt.compare && attempt.observed.is_some() || member.directives.mode != ApplyMode::Own
+        by_state
+            || attempt.compare && attempt.observed.is_some()
+            || member.directives.mode != ApplyMode::Own
     }
 
     async fn create(&self, this: &mut Try<'_>) -> Result<Outcome, ApplyError> {
         self.note_cause(this, None);
         let after = self.send(this, "1").await?;
-        Ok(Outcome { action: Some(Action::Create), guest: false, before: None, after })
+        Ok(Outcome {
+            action: Some(Action::Create),
+            guest: false,
+            before: None,
+            after,
+        })
     }
 
     async fn claim(&self, this: &mut Try<'_>) -> Result<Outcome, ApplyError> {
-        let (Attempt { member, receipt, .. }, owner) = (this.attempt, &self.target.owner);
+        let (
+            Attempt {
+                member, receipt, ..
+            },
+            owner,
+        ) = (this.attempt, &self.target.owner);
         let live = this.live.clone().unwrap_or_default();
         let is_labelled = live["metadata"]["labels"][marks::PART_OF] == owner.set_id;
         let action = match plan::claim(member, &live, receipt, owner, self.spec) {
@@ -121,7 +157,12 @@ impl Applier<'_> {
             Claim::Take => Action::Adopt,
             Claim::Ours if member.directives.mode == ApplyMode::Own => Action::Update,
             Claim::Ours | Claim::Use => {
-                return Ok(Outcome { action: None, guest: !is_labelled, before: this.live.take(), after: live });
+                return Ok(Outcome {
+                    action: None,
+                    guest: !is_labelled,
+                    before: this.live.take(),
+                    after: live,
+                });
             }
         };
         for path in self.spec.drift.ignored_paths(&this.body) {
@@ -134,23 +175,63 @@ impl Applier<'_> {
         let sweeps_manual = self.spec.drift.remove_manual_fields && action == Action::Update;
         let gives = |entry: &Value| {
             plan::is_former_applier(entry, action == Action::Adopt)
-                || sweeps_manual && plan::MANUAL_MANAGERS.contains(&managed::manager(entry)) && managed::is_main(entry)
+                || sweeps_manual
+                    && plan::MANUAL_MANAGERS.contains(&managed::manager(entry))
+                    && managed::is_main(entry)
         };
-        let live = if this.attempt.dry_run { live } else { self.inherit(this, live, gives).await? };
-        self.update(this, Observed::for_manager(&member.id.kind, &live, &owner.manager), action).await
+        let live = if this.attempt.dry_run {
+            live
+        } else {
+            self.inherit(this, live, gives).await?
+        };
+        self.update(
+            this,
+            Observed::for_manager(&member.id.kind, &live, &owner.manager),
+            action,
+        )
+        .await
     }
 
-    async fn inherit(&self, this: &Try<'_>, live: Value, gives: impl Fn(&Value) -> bool) -> Result<Value, ApiError> {
-        let Some(entries) = managed::inherit(&live, &self.target.owner.manager, gives) else { return Ok(live) };
-        let patch =
-            json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": entries}});
-        self.target.api.patch(this.address, PatchKind::Merge, plan::CLEARING_MANAGER, &patch, false).await
+    async fn inherit(
+        &self,
+        this: &Try<'_>,
+        live: Value,
+        gives: impl Fn(&Value) -> bool,
+    ) -> Result<Value, ApiError> {
+        let Some(entries) = managed::inherit(&live, &self.target.owner.manager, gives) else {
+            return Ok(live);
+        };
+        let patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": entries}});
+        self.target
+            .api
+            .patch(
+                this.address,
+                PatchKind::Merge,
+                plan::CLEARING_MANAGER,
+                &patch,
+                false,
+            )
+            .await
     }
 
-    async fn update(&self, this: &mut Try<'_>, mut observed: Observed, action: Action) -> Result<Outcome, ApplyError> {
-        let Attempt { member, dry_run, rerun, .. } = this.attempt;
-        let is_outdated = observed.content.is_some_and(|content| content != member.digest);
-        if observed.deleting || member.runs_once() && member.id.kind.runs_to_an_end() && (is_outdated || rerun) {
+    async fn update(
+        &self,
+        this: &mut Try<'_>,
+        mut observed: Observed,
+        action: Action,
+    ) -> Result<Outcome, ApplyError> {
+        let Attempt {
+            member,
+            dry_run,
+            rerun,
+            ..
+        } = this.attempt;
+        let is_outdated = observed
+            .content
+            .is_some_and(|content| content != member.digest);
+        if observed.deleting
+            || member.runs_once() && member.id.kind.runs_to_an_end() && (is_outdated || rerun)
+        {
             return self.replace(this, &observed).await;
         }
         self.note_cause(this, Some(&observed));
@@ -160,12 +241,21 @@ impl Applier<'_> {
                 pointer::set(&mut this.body, "/spec/replicas", count.into())
             }
             Replicas::Ours(count) if this.body["spec"]["replicas"].is_null() => {
-                let mut held = identity(member, json!({"resourceVersion": observed.version, "uid": observed.uid}));
+                let mut held = identity(
+                    member,
+                    json!({"resourceVersion": observed.version, "uid": observed.uid}),
+                );
                 held["spec"] = json!({"replicas": count});
                 let live: Value = self
                     .target
                     .api
-                    .patch(this.address, PatchKind::Apply { force: false }, HANDOVER_MANAGER, &held, false)
+                    .patch(
+                        this.address,
+                        PatchKind::Apply { force: false },
+                        HANDOVER_MANAGER,
+                        &held,
+                        false,
+                    )
                     .await?;
                 observed.version = version_of(&live).into();
             }
@@ -176,7 +266,8 @@ impl Applier<'_> {
                 if !plan::is_immutability(error.causes()) {
                     self.clear_the_way(this, &observed, error).await?
                 } else if member.directives.recreate
-                    || member.directives.hook.is_some() && !plan::is_kept_kind(&member.id.kind, self.spec)
+                    || member.directives.hook.is_some()
+                        && !plan::is_kept_kind(&member.id.kind, self.spec)
                 {
                     return self.replace(this, &observed).await;
                 } else {
@@ -185,12 +276,24 @@ impl Applier<'_> {
             }
             answer => answer?,
         };
-        Ok(Outcome { action: Some(action), guest: false, before: this.live.take(), after })
+        Ok(Outcome {
+            action: Some(action),
+            guest: false,
+            before: this.live.take(),
+            after,
+        })
     }
 
-    async fn clear_the_way(&self, this: &Try<'_>, observed: &Observed, error: ApiError) -> Result<Value, ApiError> {
+    async fn clear_the_way(
+        &self,
+        this: &Try<'_>,
+        observed: &Observed,
+        error: ApiError,
+    ) -> Result<Value, ApiError> {
         let live = this.live.as_ref().unwrap_or(&Value::Null);
-        let Some(cleared) = plan::clear_obstacles(live, &this.body, error.causes()) else { return Err(error) };
+        let Some(cleared) = plan::clear_obstacles(live, &this.body, error.causes()) else {
+            return Err(error);
+        };
         self.validate_afresh(this).await?;
         let patch = json!([
             {"op": "replace", "path": "/metadata/resourceVersion", "value": observed.version},
@@ -199,18 +302,32 @@ impl Applier<'_> {
         let live = self
             .target
             .api
-            .patch(this.address, PatchKind::Json, plan::CLEARING_MANAGER, &patch, this.attempt.dry_run)
+            .patch(
+                this.address,
+                PatchKind::Json,
+                plan::CLEARING_MANAGER,
+                &patch,
+                this.attempt.dry_run,
+            )
             .await?;
         if this.attempt.dry_run {
             return Ok(live);
         }
-        let live = self.inherit(this, live, |entry| plan::is_former_applier(entry, false)).await?;
+        let live = self
+            .inherit(this, live, |entry| plan::is_former_applier(entry, false))
+            .await?;
         self.send(this, version_of(&live)).await
     }
 
     /// Deletes and creates anew, and only once the replacement is known to be valid.
-    async fn replace(&self, this: &mut Try<'_>, observed: &Observed) -> Result<Outcome, ApplyError> {
-        let Attempt { member, dry_run, .. } = this.attempt;
+    async fn replace(
+        &self,
+        this: &mut Try<'_>,
+        observed: &Observed,
+    ) -> Result<Outcome, ApplyError> {
+        let Attempt {
+            member, dry_run, ..
+        } = this.attempt;
         if dry_run || !observed.deleting {
             self.validate_afresh(this).await?;
         }
@@ -224,19 +341,39 @@ impl Applier<'_> {
         }
         // In the foreground, a Job's old pods are gone before its new ones start.
         let only = Some((observed.uid.as_str(), observed.version.as_str()));
-        if observed.deleting || !self.target.api.delete(this.address, only, member.id.kind.is_job()).await? {
-            return Err(ApplyError::Leaving { watched: this.attempt.observed.is_some() });
+        if observed.deleting
+            || !self
+                .target
+                .api
+                .delete(this.address, only, member.id.kind.is_job())
+                .await?
+        {
+            return Err(ApplyError::Leaving {
+                watched: this.attempt.observed.is_some(),
+            });
         }
         this.body = member.marked(&self.target.owner);
-        Ok(Outcome { action: Some(Action::Replace), ..self.create(this).await? })
+        Ok(Outcome {
+            action: Some(Action::Replace),
+            ..self.create(this).await?
+        })
     }
 
     /// A dry-run create finds the name taken only after it has found the object valid.
     async fn validate_afresh(&self, this: &Try<'_>) -> Result<(), ApiError> {
         let clashes_with_itself = |error: &ApiError| {
-            error.is(422) && error.causes().iter().all(|cause| cause.message.contains("already allocated"))
+            error.is(422)
+                && error
+                    .causes()
+                    .iter()
+                    .all(|cause| cause.message.contains("already allocated"))
         };
-        match self.target.api.create(this.address, &self.target.owner.manager, &this.body, true).await {
+        match self
+            .target
+            .api
+            .create(this.address, &self.target.owner.manager, &this.body, true)
+            .await
+        {
             Err(error) if !error.is(409) && !clashes_with_itself(&error) => Err(error),
             _ => Ok(()),
         }
@@ -250,7 +387,13 @@ impl Applier<'_> {
             let standing = observed
                 .filter(|observed| observed.content == Some(member.digest))
                 .and_then(|observed| observed.change_cause.clone());
-            let fresh = || format!("ManifestBundle {}, revision {}", self.target.owner.key, self.revision.short());
+            let fresh = || {
+                format!(
+                    "ManifestBundle {}, revision {}",
+                    self.target.owner.key,
+                    self.revision.short()
+                )
+            };
             annotations[marks::CHANGE_CAUSE] = standing.unwrap_or_else(fresh).into();
         }
     }
@@ -261,7 +404,13 @@ impl Applier<'_> {
         let manager = &self.target.owner.manager;
         self.target
             .api
-            .patch(this.address, PatchKind::Apply { force: true }, manager, &body, this.attempt.dry_run)
+            .patch(
+                this.address,
+                PatchKind::Apply { force: true },
+                manager,
+                &body,
+                this.attempt.dry_run,
+            )
             .await
     }
 }

@@ -50,7 +50,9 @@ impl ApplyError {
                     failure.message = format!("it does not fit its kind's schema: {cause}");
                 }
                 if plan::is_immutability(error.causes()) {
-                    let fields = Vec::from_iter(error.causes().iter().map(|cause| cause.field.as_str())).join(", ");
+                    let fields =
+                        Vec::from_iter(error.causes().iter().map(|cause| cause.field.as_str()))
+                            .join(", ");
                     failure.message = format!(
                         "{fields} cannot be changed; undo that, or annotate the object with {}: OnImmutableChange",
                         marks::RECREATE
@@ -62,7 +64,11 @@ impl ApplyError {
             Self::NotServed(failure) => failure.clone(),
             Self::Leaving { watched } => Failure::new(
                 Reason::Progressing,
-                if *watched { Retry::Waiting } else { Retry::Soon },
+                if *watched {
+                    Retry::Waiting
+                } else {
+                    Retry::Soon
+                },
                 "waiting for the old object to go",
             ),
             Self::Conflict(cause) => Failure::new(Reason::OwnershipConflict, Retry::Seldom, cause),
@@ -72,8 +78,11 @@ impl ApplyError {
             ),
         };
         let hides = matches!(self, Self::Api(ApiError::Refused(_)));
-        let message =
-            if hides { Mask::of_object(&member.json.value()).hide(&failure.message) } else { failure.message.clone() };
+        let message = if hides {
+            Mask::of_object(&member.json.value()).hide(&failure.message)
+        } else {
+            failure.message.clone()
+        };
         Failure { message, ..failure }.at(member.describe())
     }
 }

@@ -20,10 +20,11 @@ pub fn connect(mut config: kube::Config, network: Network) -> Result<kube::Clien
     let resolver = tower::service_fn(move |name: legacy::connect::dns::Name| {
         let network = network.clone();
         async move {
-            network
-                .resolve(name.as_str())
-                .await
-                .map(|found| found.into_iter().map(|address| std::net::SocketAddr::new(address, 0)))
+            network.resolve(name.as_str()).await.map(|found| {
+                found
+                    .into_iter()
+                    .map(|address| std::net::SocketAddr::new(address, 0))
+            })
         }
         .boxed()
     });

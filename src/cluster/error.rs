@@ -47,7 +47,10 @@ impl ApiError {
         let mut refusal: Refusal = serde_json::from_slice(body).unwrap_or_default();
         refusal.code = code;
         if refusal.message.is_empty() {
-            refusal.message = format!("HTTP {code}: {}", truncate(String::from_utf8_lossy(body).trim(), 200));
+            refusal.message = format!(
+                "HTTP {code}: {}",
+                truncate(String::from_utf8_lossy(body).trim(), 200)
+            );
         }
         Self::Refused(Box::new(refusal))
     }
@@ -57,7 +60,11 @@ impl ApiError {
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {
-        if let Self::Refused(refusal) = self { Some(refusal) } else { None }
+        if let Self::Refused(refusal) = self {
+            Some(refusal)
+        } else {
+            None
+        }
     }
 
     pub fn is(&self, code: u16) -> bool {
@@ -65,13 +72,18 @@ impl ApiError {
     }
 
     pub fn causes(&self) -> &[Cause] {
-        self.refusal().map_or(&[], |refusal| &refusal.details.causes)
+        self.refusal()
+            .map_or(&[], |refusal| &refusal.details.causes)
     }
 
     /// Whether the fault lies in the object that was sent. A schema mismatch comes as a 500, which no retry helps.
     pub fn is_invalid(&self) -> bool {
-        const SIGNS: [&str; 4] =
-            ["failed to create typed patch", "failed to convert new object", "request is too large", "larger than max"];
+        const SIGNS: [&str; 4] = [
+            "failed to create typed patch",
+            "failed to convert new object",
+            "request is too large",
+            "larger than max",
+        ];
         self.refusal().is_some_and(|refusal| {
             matches!(refusal.code, 400 | 413 | 422)
                 || refusal.code == 500 && SIGNS.iter().any(|sign| refusal.message.contains(sign))
@@ -82,7 +94,9 @@ impl ApiError {
     pub fn failure(&self, reason: Reason) -> Failure {
         match self {
             Self::Denied(_) => Failure::transient(Reason::Forbidden, self),
-            Self::Unreachable(_) | Self::TimedOut(_) => Failure::transient(Reason::ClusterUnreachable, self),
+            Self::Unreachable(_) | Self::TimedOut(_) => {
+                Failure::transient(Reason::ClusterUnreachable, self)
+            }
             _ if self.is(401) => Failure::transient(
                 Reason::ClusterUnreachable,
                 "the API server does not accept the credentials; renew them",
@@ -93,16 +107,26 @@ impl ApiError {
     }
 
     /// Tells a missing right from the other things that come as a 403, such as a quota or an admission policy.
-    pub(super) fn with_remedy(self, account: Option<&Account>, verb: &str, address: &Address) -> Self {
-        let Some(message) =
-            self.refusal().filter(|refusal| refusal.code == 403).map(|refusal| refusal.message.as_str())
+    pub(super) fn with_remedy(
+        self,
+        account: Option<&Account>,
+        verb: &str,
+        address: &Address,
+    ) -> Self {
+        let Some(message) = self
+            .refusal()
+            .filter(|refusal| refusal.code == 403)
+            .map(|refusal| refusal.message.as_str())
         else {
             return self;
         };
         let (verb, verbs) = if message.contains("attempting to grant RBAC permissions")
             || message.contains("must have cluster-admin")
         {
-            ("grant rights that it does not hold through", "bind,escalate")
+            (
+                "grant rights that it does not hold through",
+                "bind,escalate",
+            )
         } else if message.trim_end().ends_with("forbidden:") || message.ends_with("forbidden") {
             // An apply that would create is checked a second time, and that refusal says no more than this.
             ("create", "get,create,patch,delete")
@@ -118,8 +142,10 @@ impl ApiError {
         } else {
             return self;
         };
-        account
-            .map_or_else(|| Self::Denied(message.into()), |account| Self::Denied(account.advice(verb, verbs, address)))
+        account.map_or_else(
+            || Self::Denied(message.into()),
+            |account| Self::Denied(account.advice(verb, verbs, address)),
+        )
     }
 }
 
@@ -132,18 +158,31 @@ pub struct Account {
 
 impl Account {
     fn advice(&self, verb: &str, verbs: &str, address: &Address) -> String {
-        let Self { namespace: home, name } = self;
+        let Self {
+            namespace: home,
+            name,
+        } = self;
         let kind = &address.kind;
-        let mut resource = [kind.plural.as_str(), &kind.id.group].join(".").trim_end_matches('.').to_string();
+        let mut resource = [kind.plural.as_str(), &kind.id.group]
+            .join(".")
+            .trim_end_matches('.')
+            .to_string();
         resource.extend(address.subresource.map(|part| format!("/{part}")));
         let (purpose, granted) = match verbs {
             "get,list" => ("read", resource.as_str()),
             "bind,escalate" => ("grant", "roles,clusterroles"),
             _ => ("write", resource.as_str()),
         };
-        let role = format!("{home}-{name}-{purpose}-{}", granted.replace(['/', ','], "-"));
+        let role = format!(
+            "{home}-{name}-{purpose}-{}",
+            granted.replace(['/', ','], "-")
+        );
         let (cluster, flag, place) = match &address.namespace {
-            Some(namespace) => ("", format!(" -n {namespace}"), format!("in namespace {namespace}")),
+            Some(namespace) => (
+                "",
+                format!(" -n {namespace}"),
+                format!("in namespace {namespace}"),
+            ),
             None => ("cluster", String::new(), "cluster-wide".into()),
         };
         format!(

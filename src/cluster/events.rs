@@ -11,7 +11,13 @@ pub enum Severity {
 }
 
 /// Logs it too, since an event may be refused, as in a namespace that is being deleted.
-pub async fn record_event(api: &Api, bundle: &Bundle, severity: Severity, reason: Reason, message: &str) {
+pub async fn record_event(
+    api: &Api,
+    bundle: &Bundle,
+    severity: Severity,
+    reason: Reason,
+    message: &str,
+) {
     match severity {
         Severity::Normal => tracing::info!(reason = reason.as_str(), "{message:?}"),
         Severity::Warning => tracing::warn!(reason = reason.as_str(), "{message:?}"),

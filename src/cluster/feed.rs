@@ -56,7 +56,10 @@ pub struct Feed<S> {
 impl<S> Feed<S> {
     pub async fn state(&self) -> State {
         let mut state = self.state.clone();
-        state.wait_for(|state| !matches!(state, State::Starting)).await.map_or(State::Denied, |state| state.clone())
+        state
+            .wait_for(|state| !matches!(state, State::Starting))
+            .await
+            .map_or(State::Denied, |state| state.clone())
     }
 
     pub fn is_denied(&self) -> bool {
@@ -94,7 +97,11 @@ impl<S: Sink> Feeds<S> {
             sink: sink.clone(),
             state: sender,
         };
-        let feed = Arc::new(Feed { sink, state, task: tokio::spawn(runner.run()).abort_handle() });
+        let feed = Arc::new(Feed {
+            sink,
+            state,
+            task: tokio::spawn(runner.run()).abort_handle(),
+        });
         feeds.retain(|_, feed| feed.strong_count() > 0);
         feeds.insert(scope.clone(), Arc::downgrade(&feed));
         feed
@@ -121,13 +128,19 @@ impl<S: Sink> Runner<S> {
                 Err(error) if error.is(405) => State::Denied,
                 Err(error) => State::Failing(error),
             };
-            failures = if started.elapsed() > Duration::from_secs(1) && !matches!(state, State::Failing(_)) {
+            failures = if started.elapsed() > Duration::from_secs(1)
+                && !matches!(state, State::Failing(_))
+            {
                 0
             } else {
                 failures + 1
             };
             let backoff = (Duration::from_millis(25) * (1 << failures.min(10))).min(MAX_PAUSE);
-            let pause = if matches!(state, State::Denied) { DENIED_RECHECK } else { backoff };
+            let pause = if matches!(state, State::Denied) {
+                DENIED_RECHECK
+            } else {
+                backoff
+            };
             let was_live = matches!(*self.state.borrow(), State::Live);
             // One broken connection is routine.
             if !(was_live && matches!(state, State::Failing(_)) && failures < 3) {
@@ -148,7 +161,9 @@ impl<S: Sink> Runner<S> {
     /// Lists where there is no version to go on from, then watches until the connection ends.
     async fn follow(&self, version: &mut Option<String>) -> Result<State, ApiError> {
         let Some(kind) = self.kinds.any(&self.scope.0).await? else {
-            if version.take().is_some() || !matches!(*self.state.borrow(), State::Absent | State::Starting) {
+            if version.take().is_some()
+                || !matches!(*self.state.borrow(), State::Absent | State::Starting)
+            {
                 self.sink.reset(Vec::new(), "");
             }
             return Ok(State::Absent);
@@ -177,7 +192,12 @@ impl<S: Sink> Runner<S> {
             Some(version) => version.clone(),
             None => {
                 let mut items = Vec::new();
-                let listed = self.api.list(&address, query, |object| items.extend(self.sink.condense(&object))).await?;
+                let listed = self
+                    .api
+                    .list(&address, query, |object| {
+                        items.extend(self.sink.condense(&object))
+                    })
+                    .await?;
                 self.sink.reset(items, &listed);
                 listed
             }
@@ -187,7 +207,10 @@ impl<S: Sink> Runner<S> {
         self.enter(State::Live);
         let (mut pending, silence) = (Vec::new(), self.api.timeout() * SILENT_TIMEOUTS);
         while let Ok(Some(frame)) = time::timeout(silence, body.frame()).await {
-            let data = frame.map_err(|error| ApiError::unreachable(&error))?.into_data().unwrap_or_default();
+            let data = frame
+                .map_err(|error| ApiError::unreachable(&error))?
+                .into_data()
+                .unwrap_or_default();
             for piece in data.split_inclusive(|byte| *byte == b'\n') {
                 pending.extend_from_slice(piece);
                 if pending.len() > MAX_REPLY {
@@ -209,7 +232,10 @@ impl<S: Sink> Runner<S> {
         let object = &event["object"];
         match text(&event["type"]) {
             "ERROR" => {
-                let code = object["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
+                let code = object["code"]
+                    .as_u64()
+                    .and_then(|code| code.try_into().ok())
+                    .unwrap_or(500);
                 return Err(ApiError::from_answer(code, object.to_string().as_bytes()));
             }
             "BOOKMARK" => {}

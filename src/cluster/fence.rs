@@ -13,6 +13,8 @@ impl Fence {
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.0.lock().is_some_and(|deadline| deadline <= Instant::now())
+        self.0
+            .lock()
+            .is_some_and(|deadline| deadline <= Instant::now())
     }
 }

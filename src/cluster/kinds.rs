@@ -70,7 +70,14 @@ impl Kind {
     }
 
     pub(super) fn root(api_version: &str) -> String {
-        format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+        format!(
+            "/{}/{api_version}",
+            if api_version.contains('/') {
+                "apis"
+            } else {
+                "api"
+            }
+        )
     }
 }
 
@@ -85,14 +92,28 @@ pub struct Kinds {
 
 impl Kinds {
     pub fn new(api: Api) -> Self {
-        Self { api, versions: Mutex::default(), served: Mutex::default() }
+        Self {
+            api,
+            versions: Mutex::default(),
+            served: Mutex::default(),
+        }
     }
 
     /// `None` only where the server says that it has no such kind: an error means unknown, never absent.
-    pub async fn exact(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Kind>>, ApiError> {
-        let found = self.in_version(api_version, |candidate| candidate.id.kind == kind).await?.pop();
+    pub async fn exact(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<Arc<Kind>>, ApiError> {
+        let found = self
+            .in_version(api_version, |candidate| candidate.id.kind == kind)
+            .await?
+            .pop();
         if let Some(kind) = &found {
-            self.served.lock().entry(kind.id.clone()).or_insert_with(|| kind.clone());
+            self.served
+                .lock()
+                .entry(kind.id.clone())
+                .or_insert_with(|| kind.clone());
         }
         Ok(found)
     }
@@ -110,8 +131,17 @@ impl Kinds {
     }
 
     /// As `exact`, with a kind that is not served as a failure that says what is.
-    pub async fn require(&self, api_version: &str, kind: &str, reason: Reason) -> Result<Arc<Kind>, Failure> {
-        let unknown = |error: ApiError| error.failure(reason).at(format!("looking up {api_version}"));
+    pub async fn require(
+        &self,
+        api_version: &str,
+        kind: &str,
+        reason: Reason,
+    ) -> Result<Arc<Kind>, Failure> {
+        let unknown = |error: ApiError| {
+            error
+                .failure(reason)
+                .at(format!("looking up {api_version}"))
+        };
         if let Some(found) = self.exact(api_version, kind).await.map_err(unknown)? {
             return Ok(found);
         }
@@ -121,8 +151,16 @@ impl Kinds {
             None if id.is_built_in() => "check the spelling, and the version of the cluster".into(),
             None => "check the spelling, or install its CustomResourceDefinition first".into(),
         };
-        let retry = if id.is_built_in() { Retry::Seldom } else { Retry::Soon };
-        Err(Failure::new(reason, retry, format!("the cluster does not serve {kind} in {api_version}; {remedy}")))
+        let retry = if id.is_built_in() {
+            Retry::Seldom
+        } else {
+            Retry::Soon
+        };
+        Err(Failure::new(
+            reason,
+            retry,
+            format!("the cluster does not serve {kind} in {api_version}; {remedy}"),
+        ))
     }
 
     /// As kubectl finds a kind: by plural, singular or short name, with or without a version and a group.
@@ -143,7 +181,10 @@ impl Kinds {
         };
         let versions = self.all_versions().await?;
         // A group that does not answer must not hide the others.
-        let searches = versions.iter().filter(is_in_group).map(|version| self.in_version(version, is_named));
+        let searches = versions
+            .iter()
+            .filter(is_in_group)
+            .map(|version| self.in_version(version, is_named));
         let mut searches = futures::stream::iter(searches).buffered(8);
         while let Some(found) = searches.next().await {
             if let Some(kind) = found.unwrap_or_default().pop() {
@@ -157,15 +198,33 @@ impl Kinds {
     pub async fn everything(&self) -> Result<Vec<Arc<Kind>>, ApiError> {
         let is_recent = |listing: &Listing| {
             listing.try_lock().map_or(true, |listing| {
-                listing.as_ref().is_some_and(|(read_at, _)| read_at.elapsed() < MISS_STANDS * 10)
+                listing
+                    .as_ref()
+                    .is_some_and(|(read_at, _)| read_at.elapsed() < MISS_STANDS * 10)
             })
         };
-        self.versions.lock().retain(|version, listing| GroupKind::new(version, "").is_built_in() || is_recent(listing));
+        self.versions.lock().retain(|version, listing| {
+            GroupKind::new(version, "").is_built_in() || is_recent(listing)
+        });
         let versions = self.all_versions().await?;
-        let listings = Vec::from_iter(versions.iter().map(|version| self.in_version(version, |_| true)));
+        let listings = Vec::from_iter(
+            versions
+                .iter()
+                .map(|version| self.in_version(version, |_| true)),
+        );
         let mut kinds = Vec::new();
-        for listing in futures::stream::iter(listings).buffered(8).collect::<Vec<_>>().await {
-            kinds.extend(listing.or_else(|error| if error.is(503) { Ok(Vec::new()) } else { Err(error) })?);
+        for listing in futures::stream::iter(listings)
+            .buffered(8)
+            .collect::<Vec<_>>()
+            .await
+        {
+            kinds.extend(listing.or_else(|error| {
+                if error.is(503) {
+                    Ok(Vec::new())
+                } else {
+                    Err(error)
+                }
+            })?);
         }
         Ok(kinds)
     }
@@ -177,7 +236,10 @@ impl Kinds {
             .iter()
             .flat_map(|group| items(&group["versions"]))
             .map(|version| text(&version["groupVersion"]));
-        Ok(std::iter::once("v1").chain(versions).map(String::from).collect())
+        Ok(std::iter::once("v1")
+            .chain(versions)
+            .map(String::from)
+            .collect())
     }
 
     /// For when a request shows that what is cached is out of date.
@@ -193,8 +255,15 @@ impl Kinds {
         if !is_api_version(&format!("{group}/v1")) {
             return Ok(Vec::new());
         }
-        let answer: Value = self.api.get_path(format!("/apis/{group}")).await?.unwrap_or_default();
-        Ok(items(&answer["versions"]).iter().map(|version| text(&version["groupVersion"]).into()).collect())
+        let answer: Value = self
+            .api
+            .get_path(format!("/apis/{group}"))
+            .await?
+            .unwrap_or_default();
+        Ok(items(&answer["versions"])
+            .iter()
+            .map(|version| text(&version["groupVersion"]).into())
+            .collect())
     }
 
     pub async fn in_version(
@@ -213,26 +282,37 @@ impl Kinds {
             versions.entry(api_version.into()).or_default().clone()
         };
         let mut listing = listing.lock().await;
-        let pick = |kinds: &[Arc<Kind>]| Vec::from_iter(kinds.iter().filter(|kind| wanted(kind)).cloned());
+        let pick =
+            |kinds: &[Arc<Kind>]| Vec::from_iter(kinds.iter().filter(|kind| wanted(kind)).cloned());
         if let Some((read_at, kinds)) = &*listing
             && let found = pick(kinds)
             && (!found.is_empty() || read_at.elapsed() < MISS_STANDS)
         {
             return Ok(found);
         }
-        let answer: Value = self.api.get_path(Kind::root(api_version)).await?.unwrap_or_default();
+        let answer: Value = self
+            .api
+            .get_path(Kind::root(api_version))
+            .await?
+            .unwrap_or_default();
         let resources = items(&answer["resources"]);
-        let kinds = resources.iter().filter(|resource| !text(&resource["name"]).contains('/')).map(|resource| {
-            let status = format!("{}/status", text(&resource["name"]));
-            Arc::new(Kind {
-                id: GroupKind::new(api_version, text(&resource["kind"])),
-                api_version: api_version.into(),
-                plural: text(&resource["name"]).into(),
-                namespaced: resource["namespaced"] == true,
-                has_status: resources.iter().any(|other| other["name"] == status),
-                short_names: items(&resource["shortNames"]).iter().map(|name| text(name).into()).collect(),
-            })
-        });
+        let kinds = resources
+            .iter()
+            .filter(|resource| !text(&resource["name"]).contains('/'))
+            .map(|resource| {
+                let status = format!("{}/status", text(&resource["name"]));
+                Arc::new(Kind {
+                    id: GroupKind::new(api_version, text(&resource["kind"])),
+                    api_version: api_version.into(),
+                    plural: text(&resource["name"]).into(),
+                    namespaced: resource["namespaced"] == true,
+                    has_status: resources.iter().any(|other| other["name"] == status),
+                    short_names: items(&resource["shortNames"])
+                        .iter()
+                        .map(|name| text(name).into())
+                        .collect(),
+                })
+            });
         Ok(pick(&listing.insert((Instant::now(), kinds.collect())).1))
     }
 }

@@ -7,8 +7,13 @@ use crate::{
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
-const CLUSTER_FIELDS: [&str; 5] =
-    ["server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name", "proxy-url"];
+const CLUSTER_FIELDS: [&str; 5] = [
+    "server",
+    "certificate-authority-data",
+    "insecure-skip-tls-verify",
+    "tls-server-name",
+    "proxy-url",
+];
 const USER_FIELDS: [&str; 9] = [
     "token",
     "client-certificate-data",
@@ -36,48 +41,78 @@ impl std::str::FromStr for ExecRule {
 
     fn from_str(rule: &str) -> Result<Self, Self::Err> {
         let mut words = rule.split_whitespace().peekable();
-        let leading = std::iter::from_fn(|| words.next_if(|word| word.contains('='))?.split_once('='));
-        let conditions = Vec::from_iter(leading.map(|(name, pattern)| (name.to_string(), pattern.to_string())));
+        let leading =
+            std::iter::from_fn(|| words.next_if(|word| word.contains('='))?.split_once('='));
+        let conditions =
+            Vec::from_iter(leading.map(|(name, pattern)| (name.to_string(), pattern.to_string())));
         let command = Vec::from_iter(words.map(String::from));
-        if conditions.iter().any(|(name, _)| name.starts_with('@') && name != "@server" && name != "@namespace") {
+        if conditions
+            .iter()
+            .any(|(name, _)| name.starts_with('@') && name != "@server" && name != "@namespace")
+        {
             return Err("only @server and @namespace start with @");
         }
         command
             .first()
             .filter(|program| !program.contains('*'))
             .ok_or("name the command in full, and then its arguments")?;
-        Ok(Self { conditions, command })
+        Ok(Self {
+            conditions,
+            command,
+        })
     }
 }
 
 impl ExecRule {
     fn allows(&self, exec: &Value, server: &str, namespace: &str) -> bool {
         let patterns = |name: &str| {
-            Vec::from_iter(self.conditions.iter().filter(|(own, _)| own == name).map(|(_, pattern)| pattern))
+            Vec::from_iter(
+                self.conditions
+                    .iter()
+                    .filter(|(own, _)| own == name)
+                    .map(|(_, pattern)| pattern),
+            )
         };
         let holds = |name: &str, value: &str| {
             patterns(name).is_empty() || patterns(name).iter().any(|pattern| fits(pattern, value))
         };
-        let words = Vec::from_iter([&exec["command"]].into_iter().chain(items(&exec["args"])).map(text));
+        let words = Vec::from_iter(
+            [&exec["command"]]
+                .into_iter()
+                .chain(items(&exec["args"]))
+                .map(text),
+        );
         let is_listed = |variable: &Value| {
-            patterns(text(&variable["name"])).iter().any(|pattern| fits(pattern, text(&variable["value"])))
+            patterns(text(&variable["name"]))
+                .iter()
+                .any(|pattern| fits(pattern, text(&variable["value"])))
         };
         // Only the origin counts, or a path could end in the wanted name.
-        let origin = url::Url::parse(server).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        let origin = url::Url::parse(server)
+            .map(|url| url.origin().ascii_serialization())
+            .unwrap_or_default();
         holds("@server", &origin)
             && holds("@namespace", namespace)
             && words.len() == self.command.len()
-            && self.command.iter().zip(words).all(|(pattern, word)| fits(pattern, word))
+            && self
+                .command
+                .iter()
+                .zip(words)
+                .all(|(pattern, word)| fits(pattern, word))
             && items(&exec["env"]).iter().all(is_listed)
     }
 }
 
 fn fits(pattern: &str, word: &str) -> bool {
-    let Some((start, end)) = pattern.split_once('*') else { return pattern == word };
+    let Some((start, end)) = pattern.split_once('*') else {
+        return pattern == word;
+    };
     let is_plain = |part: &str| {
         !part.contains("://")
             && !part.contains("..")
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@+=,".contains(c))
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.:/@+=,".contains(c))
     };
     word.strip_prefix(start)
         .and_then(|rest| rest.strip_suffix(end))
@@ -98,16 +133,34 @@ pub fn confine(
             .iter()
             .find(|entry| entry["name"] == name)
             .filter(|entry| entry[list].is_object());
-        let names =
-            || Vec::from_iter(items(&file[format!("{list}s")]).iter().map(|entry| text(&entry["name"]))).join(", ");
-        entry.map(|entry| &entry[list]).ok_or_else(|| refuse(format!("it has no {list} {name:?}; it has: {}", names())))
+        let names = || {
+            Vec::from_iter(
+                items(&file[format!("{list}s")])
+                    .iter()
+                    .map(|entry| text(&entry["name"])),
+            )
+            .join(", ")
+        };
+        entry
+            .map(|entry| &entry[list])
+            .ok_or_else(|| refuse(format!("it has no {list} {name:?}; it has: {}", names())))
     };
     let context = find("context", context.unwrap_or(text(&file["current-context"])))?;
-    let (cluster, user) = (find("cluster", text(&context["cluster"]))?, find("user", text(&context["user"]))?);
+    let (cluster, user) = (
+        find("cluster", text(&context["cluster"]))?,
+        find("user", text(&context["user"]))?,
+    );
     let keep = |part: &Value, allowed: &[&str]| {
-        let given = part.as_object().into_iter().flatten().filter(|(field, value)| {
-            !value.is_null() && **value != "" && *field != "exec" && !HARMLESS_FIELDS.contains(&field.as_str())
-        });
+        let given = part
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(field, value)| {
+                !value.is_null()
+                    && **value != ""
+                    && *field != "exec"
+                    && !HARMLESS_FIELDS.contains(&field.as_str())
+            });
         let checked = given.map(|(field, value)| match allowed.contains(&field.as_str()) {
             true => Ok((field.clone(), value.clone())),
             false => Err(refuse(format!("{field} is not allowed; put credentials into the file itself, as `kubectl config view --minify --flatten` does"))),
@@ -117,13 +170,24 @@ pub fn confine(
     let (mut safe_user, exec) = (keep(user, &USER_FIELDS)?, &user["exec"]);
     if !exec.is_null() {
         // Through a proxy of the tenant's, or unverified, the token may go to anyone.
-        let is_certain = text(&cluster["proxy-url"]).is_empty() && cluster["insecure-skip-tls-verify"] != true;
-        if !rules
-            .iter()
-            .any(|rule| rule.allows(exec, if is_certain { text(&cluster["server"]) } else { "" }, namespace))
-        {
+        let is_certain =
+            text(&cluster["proxy-url"]).is_empty() && cluster["insecure-skip-tls-verify"] != true;
+        if !rules.iter().any(|rule| {
+            rule.allows(
+                exec,
+                if is_certain {
+                    text(&cluster["server"])
+                } else {
+                    ""
+                },
+                namespace,
+            )
+        }) {
             let remedy = "the controller's administrator can list it, with its arguments and variables, in --allow-kubeconfig-exec";
-            return Err(refuse(format!("it would run {:?}; {remedy}", text(&exec["command"]))));
+            return Err(refuse(format!(
+                "it would run {:?}; {remedy}",
+                text(&exec["command"])
+            )));
         }
         safe_user["exec"] = json!({"apiVersion": exec["apiVersion"], "command": exec["command"], "args": exec["args"], "env": exec["env"], "interactiveMode": "Never"});
     }
@@ -149,13 +213,14 @@ mod tests {
         let (good, server) = (exec("prod", "AWS_REGION"), "https://a.b.eks.example:443/");
         assert!(rule.allows(&good, server, "ops"));
         assert!(
-            !rule.allows(&good, server, "tenant") && !rule.allows(&good, "https://other.example/a.eks.example", "ops")
+            !rule.allows(&good, server, "tenant")
+                && !rule.allows(&good, "https://other.example/a.eks.example", "ops")
         );
-        assert!(["--debug", "file:///token", "a b", "", "../x"].iter().all(|last| !rule.allows(
-            &exec(last, "AWS_REGION"),
-            server,
-            "ops"
-        )));
+        assert!(
+            ["--debug", "file:///token", "a b", "", "../x"]
+                .iter()
+                .all(|last| !rule.allows(&exec(last, "AWS_REGION"), server, "ops"))
+        );
         assert!(!rule.allows(&exec("prod", "LD_PRELOAD"), server, "ops"));
         assert!("* eks".parse::<ExecRule>().is_err());
     }

@@ -24,7 +24,10 @@ pub struct Roster {
 
 impl Roster {
     pub fn new(is_shard: bool) -> Arc<Self> {
-        Arc::new(Self { is_shard, wakers: Mutex::default() })
+        Arc::new(Self {
+            is_shard,
+            wakers: Mutex::default(),
+        })
     }
 
     pub fn enrol(&self, key: &BundleKey, waker: Option<Arc<Notify>>) {
@@ -100,19 +103,32 @@ impl Contents {
 
 impl Store {
     pub fn new(kind: &GroupKind, roster: Arc<Roster>) -> Self {
-        Self { kind: kind.clone(), roster, contents: Mutex::default() }
+        Self {
+            kind: kind.clone(),
+            roster,
+            contents: Mutex::default(),
+        }
     }
 
     /// Adds one bundle's members to `seen`, and hands over their endings.
     pub fn read(&self, set_id: &str, seen: &mut Seen, endings: &mut Seen) {
         let (mut contents, set) = (self.contents.lock(), set_key(set_id));
-        seen.extend(contents.sets.get(&set).into_iter().flatten().map(|(id, observed)| (id.clone(), observed.clone())));
+        seen.extend(
+            contents
+                .sets
+                .get(&set)
+                .into_iter()
+                .flatten()
+                .map(|(id, observed)| (id.clone(), observed.clone())),
+        );
         endings.extend(contents.endings.remove(&set).into_iter().flatten());
     }
 
     /// Takes in the answer to a request of ours, so that the next reconcile does not act on what came before it.
     pub fn learn(&self, object: &Value, missed_by_watch: bool) {
-        let Some(sighting) = self.condense(object) else { return };
+        let Some(sighting) = self.condense(object) else {
+            return;
+        };
         let mut contents = self.contents.lock();
         if missed_by_watch || is_later(&sighting.observed.version, &contents.version) {
             self.put(&mut contents, sighting, false);
@@ -121,12 +137,24 @@ impl Store {
 
     pub fn forget(&self, id: &ObjectId, version: &str) {
         let mut contents = self.contents.lock();
-        if contents.get(id).is_some_and(|observed| observed.version == version) {
+        if contents
+            .get(id)
+            .is_some_and(|observed| observed.version == version)
+        {
             contents.remove(id);
         }
     }
 
-    fn put(&self, contents: &mut Contents, Sighting { id, holder, mut observed }: Sighting, wake: bool) {
+    fn put(
+        &self,
+        contents: &mut Contents,
+        Sighting {
+            id,
+            holder,
+            mut observed,
+        }: Sighting,
+        wake: bool,
+    ) {
         if let Some(earlier) = contents.get(&id) {
             if !is_later(&observed.version, &earlier.version) {
                 return;
@@ -134,21 +162,32 @@ impl Store {
             observed = observed.following(earlier);
         }
         let observed = Arc::new(observed);
-        if self.kind.runs_to_an_end() && observed.health.is_final() && self.roster.has(holder.seat) {
-            contents.endings.entry(holder.set).or_default().insert(id.clone(), observed.clone());
+        if self.kind.runs_to_an_end() && observed.health.is_final() && self.roster.has(holder.seat)
+        {
+            contents
+                .endings
+                .entry(holder.set)
+                .or_default()
+                .insert(id.clone(), observed.clone());
         }
         if let Some(former) = contents.remove(&id).filter(|former| *former != holder) {
             self.roster.wake(former.seat);
         }
         contents.holders.insert(id.clone(), holder);
-        contents.sets.entry(holder.set).or_default().insert(id, observed);
+        contents
+            .sets
+            .entry(holder.set)
+            .or_default()
+            .insert(id, observed);
         if wake {
             self.roster.wake(holder.seat);
         }
     }
 
     fn drop_as_of(&self, contents: &mut Contents, id: &ObjectId, version: &str) {
-        let is_newer = contents.get(id).is_some_and(|kept| !version.is_empty() && is_later(&kept.version, version));
+        let is_newer = contents
+            .get(id)
+            .is_some_and(|kept| !version.is_empty() && is_later(&kept.version, version));
         if !is_newer && let Some(holder) = contents.remove(id) {
             self.roster.wake(holder.seat);
         }
@@ -160,7 +199,11 @@ impl Sink for Store {
 
     fn query(kind: &Kind) -> Query<'static> {
         const MEMBERS: &str = "applyset.kubernetes.io/part-of,manifestbundle.dev/name";
-        Query { labels: MEMBERS, metadata_only: kind.is_inert(), ..Query::default() }
+        Query {
+            labels: MEMBERS,
+            metadata_only: kind.is_inert(),
+            ..Query::default()
+        }
     }
 
     fn condense(&self, object: &Value) -> Option<Sighting> {
@@ -180,27 +223,45 @@ impl Sink for Store {
     fn reset(&self, items: Vec<Sighting>, version: &str) {
         let mut contents = self.contents.lock();
         let listed: HashSet<&ObjectId> = items.iter().map(|item| &item.id).collect();
-        for gone in Vec::from_iter(contents.holders.keys().filter(|id| !listed.contains(id)).cloned()) {
+        for gone in Vec::from_iter(
+            contents
+                .holders
+                .keys()
+                .filter(|id| !listed.contains(id))
+                .cloned(),
+        ) {
             self.drop_as_of(&mut contents, &gone, version);
         }
         // Whoever waited for the first list reads it anyway.
         let wake = !contents.version.is_empty();
-        items.into_iter().for_each(|item| self.put(&mut contents, item, wake));
+        items
+            .into_iter()
+            .for_each(|item| self.put(&mut contents, item, wake));
         contents.version = version.into();
     }
 
     fn update(&self, object: &Value, deleted: bool) {
-        let (sighting, version) =
-            (self.condense(object).filter(|_| !deleted), text(&object["metadata"]["resourceVersion"]));
+        let (sighting, version) = (
+            self.condense(object).filter(|_| !deleted),
+            text(&object["metadata"]["resourceVersion"]),
+        );
         let mut contents = self.contents.lock();
         match sighting {
             Some(sighting) => self.put(&mut contents, sighting, true),
-            None => self.drop_as_of(&mut contents, &ObjectId::in_kind(self.kind.clone(), object), version),
+            None => self.drop_as_of(
+                &mut contents,
+                &ObjectId::in_kind(self.kind.clone(), object),
+                version,
+            ),
         }
         contents.version = version.into();
     }
 
     fn alert(&self) {
-        self.contents.lock().holders.values().for_each(|holder| self.roster.wake(holder.seat));
+        self.contents
+            .lock()
+            .holders
+            .values()
+            .for_each(|holder| self.roster.wake(holder.seat));
     }
 }

@@ -67,12 +67,25 @@ struct Watches {
 
 impl Cluster {
     pub fn unwatched(api: Api) -> Arc<Self> {
-        Arc::new(Self { kinds: Arc::new(Kinds::new(api.clone())), api, watches: None })
+        Arc::new(Self {
+            kinds: Arc::new(Kinds::new(api.clone())),
+            api,
+            watches: None,
+        })
     }
 
     pub fn watched(api: Api, roster: Arc<Roster>, by_namespace: bool) -> Arc<Self> {
-        let watches = Watches { roster, by_namespace, members: Default::default(), triggers: Default::default() };
-        Arc::new(Self { kinds: Arc::new(Kinds::new(api.clone())), api, watches: Some(watches) })
+        let watches = Watches {
+            roster,
+            by_namespace,
+            members: Default::default(),
+            triggers: Default::default(),
+        };
+        Arc::new(Self {
+            kinds: Arc::new(Kinds::new(api.clone())),
+            api,
+            watches: Some(watches),
+        })
     }
 }
 
@@ -90,13 +103,24 @@ pub struct Target {
 impl Target {
     /// The bundle's own cluster, as its ServiceAccount.
     pub fn home(cluster: &Arc<Cluster>, bundle: &Bundle) -> Self {
-        let api = cluster.api.impersonating(&bundle.key.namespace, bundle.spec.account());
-        Self { cluster: cluster.clone(), api, owner: Owner::new(&bundle.key, None), remote_id: None }
+        let api = cluster
+            .api
+            .impersonating(&bundle.key.namespace, bundle.spec.account());
+        Self {
+            cluster: cluster.clone(),
+            api,
+            owner: Owner::new(&bundle.key, None),
+            remote_id: None,
+        }
     }
 }
 
 /// Whether one resourceVersion is known to be later than another of the same kind.
 pub fn is_later(version: &str, than: &str) -> bool {
     let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    if is_number(version) && is_number(than) { (version.len(), version) > (than.len(), than) } else { version != than }
+    if is_number(version) && is_number(than) {
+        (version.len(), version) > (than.len(), than)
+    } else {
+        version != than
+    }
 }

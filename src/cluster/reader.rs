@@ -23,14 +23,25 @@ struct Followed {
 
 impl Reader {
     pub fn new(waker: Arc<Notify>) -> Self {
-        Self { waker, ..Self::default() }
+        Self {
+            waker,
+            ..Self::default()
+        }
     }
 
     /// Says whether the object may have changed since the last call.
     pub async fn follow(&mut self, target: &Target, id: &ObjectId) -> bool {
         let Some(followed) = self.followed.get_mut(id) else {
             let trigger = Trigger::set(&target.cluster, id, self.waker.clone()).await;
-            self.followed.insert(id.clone(), Followed { trigger, answer: None, used: true, invalid: false });
+            self.followed.insert(
+                id.clone(),
+                Followed {
+                    trigger,
+                    answer: None,
+                    used: true,
+                    invalid: false,
+                },
+            );
             return true;
         };
         followed.used = true;
@@ -42,40 +53,64 @@ impl Reader {
         changed
     }
 
-    pub async fn read(&mut self, target: &Target, address: &Address) -> Result<Option<Value>, ApiError> {
+    pub async fn read(
+        &mut self,
+        target: &Target,
+        address: &Address,
+    ) -> Result<Option<Value>, ApiError> {
         let id = address.id();
         self.follow(target, &id).await;
-        let Some(followed) = self.followed.get_mut(&id) else { return Ok(None) };
-        let (_, answer) = match followed.answer.take().filter(|(version, _)| *version == address.kind.api_version) {
+        let Some(followed) = self.followed.get_mut(&id) else {
+            return Ok(None);
+        };
+        let (_, answer) = match followed
+            .answer
+            .take()
+            .filter(|(version, _)| *version == address.kind.api_version)
+        {
             Some(kept) => followed.answer.insert(kept),
-            None => followed.answer.insert((address.kind.api_version.clone(), target.api.get(address).await?)),
+            None => followed.answer.insert((
+                address.kind.api_version.clone(),
+                target.api.get(address).await?,
+            )),
         };
         Ok(answer.as_ref().map(Json::value))
     }
 
     pub fn has_news(&self) -> bool {
-        self.invalid || self.followed.values().any(|followed| followed.trigger.has_fired())
+        self.invalid
+            || self
+                .followed
+                .values()
+                .any(|followed| followed.trigger.has_fired())
     }
 
     /// Treats everything as changed.
     pub fn invalidate(&mut self) {
         self.invalid = true;
-        self.followed.values_mut().for_each(|followed| followed.invalid = true);
+        self.followed
+            .values_mut()
+            .for_each(|followed| followed.invalid = true);
     }
 
     /// Keeps the triggers only.
     pub fn forget_answers(&mut self) {
-        self.followed.values_mut().for_each(|followed| followed.answer = None);
+        self.followed
+            .values_mut()
+            .for_each(|followed| followed.answer = None);
     }
 
     /// Stops following what was not asked for since the last call.
     pub fn sweep(&mut self) {
         self.invalid = false;
-        self.followed.retain(|_, followed| std::mem::take(&mut followed.used));
+        self.followed
+            .retain(|_, followed| std::mem::take(&mut followed.used));
     }
 
     /// The objects that no watch covers, and when to read each again.
     pub fn polled(&self) -> impl Iterator<Item = (&ObjectId, Instant)> {
-        self.followed.iter().filter_map(|(id, followed)| Some((id, followed.trigger.poll_at()?)))
+        self.followed
+            .iter()
+            .filter_map(|(id, followed)| Some((id, followed.trigger.poll_at()?)))
     }
 }

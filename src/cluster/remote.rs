@@ -1,7 +1,8 @@
 //! Clusters that bundles reach by a kubeconfig of their own.
 
 use super::{
-    Address, Api, ApiError, Cluster, ExecRule, Fence, Kind, Query, Reader, Roster, Target, connect, kubeconfig,
+    Address, Api, ApiError, Cluster, ExecRule, Fence, Kind, Query, Reader, Roster, Target, connect,
+    kubeconfig,
 };
 use crate::{
     api::{Bundle, Digest, Failure, KubeConfig, Owner, Reason, Retry, text},
@@ -28,16 +29,33 @@ pub struct Remotes {
 
 impl Remotes {
     /// Where the bundle's members are.
-    pub async fn target(&self, bundle: &Bundle, home: &Target, reader: &mut Reader) -> Result<Target, Failure> {
-        let Some(KubeConfig { secret_ref, context }) = &bundle.spec.kube_config else { return Ok(home.clone()) };
-        let address = Address::all(&Kind::secrets(), Some(&bundle.key.namespace)).named(&secret_ref.name);
+    pub async fn target(
+        &self,
+        bundle: &Bundle,
+        home: &Target,
+        reader: &mut Reader,
+    ) -> Result<Target, Failure> {
+        let Some(KubeConfig {
+            secret_ref,
+            context,
+        }) = &bundle.spec.kube_config
+        else {
+            return Ok(home.clone());
+        };
+        let address =
+            Address::all(&Kind::secrets(), Some(&bundle.key.namespace)).named(&secret_ref.name);
         let place = format!("the kubeconfig in {}", address.id());
-        let secret =
-            reader.read(home, &address).await.map_err(|error| error.failure(Reason::ClusterUnreachable).at(&place))?;
+        let secret = reader
+            .read(home, &address)
+            .await
+            .map_err(|error| error.failure(Reason::ClusterUnreachable).at(&place))?;
         let secret = secret.ok_or_else(|| {
             Failure::waiting(
                 Reason::InvalidKubeConfig,
-                format!("{} does not exist; create it, or correct spec.kubeConfig", address.id()),
+                format!(
+                    "{} does not exist; create it, or correct spec.kubeConfig",
+                    address.id()
+                ),
             )
         })?;
         let mut files = files_of(&secret);
@@ -59,20 +77,36 @@ impl Remotes {
             context.as_deref().unwrap_or_default().as_bytes(),
             bundle.key.namespace.as_bytes(),
         ]);
-        let known = self.open.lock().get(&key).and_then(|(cluster, id)| Some((cluster.upgrade()?, id.clone())));
+        let known = self
+            .open
+            .lock()
+            .get(&key)
+            .and_then(|(cluster, id)| Some((cluster.upgrade()?, id.clone())));
         let (cluster, id) = match known {
             Some(known) => known,
             None => {
-                let file = kubeconfig::confine(&content, context.as_deref(), &bundle.key.namespace, &self.exec_rules)
+                let file = kubeconfig::confine(
+                    &content,
+                    context.as_deref(),
+                    &bundle.key.namespace,
+                    &self.exec_rules,
+                )
+                .map_err(|failure| failure.at(&place))?;
+                let (cluster, id) = Box::pin(self.connect(file))
+                    .await
                     .map_err(|failure| failure.at(&place))?;
-                let (cluster, id) = Box::pin(self.connect(file)).await.map_err(|failure| failure.at(&place))?;
                 let mut open = self.open.lock();
                 open.retain(|_, (cluster, _)| cluster.strong_count() > 0);
-                let (shared, _) = open.entry(key).or_insert_with(|| (Arc::downgrade(&cluster), id.clone()));
+                let (shared, _) = open
+                    .entry(key)
+                    .or_insert_with(|| (Arc::downgrade(&cluster), id.clone()));
                 (shared.upgrade().unwrap_or(cluster), id)
             }
         };
-        let home_id = self.home_id.get_or_try_init(|| identify(&home.cluster.api, true)).await;
+        let home_id = self
+            .home_id
+            .get_or_try_init(|| identify(&home.cluster.api, true))
+            .await;
         let home_id = home_id.map_err(|error| {
             Failure::transient(Reason::ClusterUnreachable, error)
                 .at("telling this cluster from others, for want of --cluster-id")
@@ -85,13 +119,25 @@ impl Remotes {
         })
     }
 
-    async fn connect(&self, file: kube::config::Kubeconfig) -> Result<(Arc<Cluster>, String), Failure> {
+    async fn connect(
+        &self,
+        file: kube::config::Kubeconfig,
+    ) -> Result<(Arc<Cluster>, String), Failure> {
         // The library's own errors may quote credentials, or a command's output.
-        let unusable =
-            |what: &str| Failure::new(Reason::InvalidKubeConfig, Retry::Seldom, format!("{what}; try it with kubectl"));
-        let given_proxy = file.clusters.iter().find_map(|named| named.cluster.as_ref()?.proxy_url.clone());
+        let unusable = |what: &str| {
+            Failure::new(
+                Reason::InvalidKubeConfig,
+                Retry::Seldom,
+                format!("{what}; try it with kubectl"),
+            )
+        };
+        let given_proxy = file
+            .clusters
+            .iter()
+            .find_map(|named| named.cluster.as_ref()?.proxy_url.clone());
         let config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await;
-        let mut config = config.map_err(|_| unusable("its server or its certificate authority cannot be read"))?;
+        let mut config = config
+            .map_err(|_| unusable("its server or its certificate authority cannot be read"))?;
         let mut first_hop: url::Url = given_proxy
             .clone()
             .unwrap_or(config.cluster_url.to_string())
@@ -101,7 +147,10 @@ impl Remotes {
             .network
             .resolve(first_hop.host_str().unwrap_or_default())
             .await
-            .map_err(|error| Failure { reason: Reason::ClusterUnreachable, ..error.into() })?;
+            .map_err(|error| Failure {
+                reason: Reason::ClusterUnreachable,
+                ..error.into()
+            })?;
         if let Some(address) = addresses
             .iter()
             .find(|address| address.is_ipv4())
@@ -120,14 +169,22 @@ impl Remotes {
         config.proxy_url = given_proxy.and_then(|_| first_hop.as_str().parse().ok());
         let runs_a_command = config.auth_info.exec.is_some();
         let (network, server) = (self.network.clone(), config.cluster_url.to_string());
-        let client =
-            tokio::time::timeout(self.timeout, tokio::task::spawn_blocking(move || connect(config, network).ok()))
-                .await;
-        let client = client.ok().and_then(|joined| joined.ok().flatten()).ok_or_else(|| match runs_a_command {
-            // Its own service may be down, which must not count as having lost the right to the cluster.
-            true => Failure::transient(Reason::ClusterUnreachable, "its command failed; see the controller's log"),
-            false => unusable("its credentials cannot be read"),
-        })?;
+        let client = tokio::time::timeout(
+            self.timeout,
+            tokio::task::spawn_blocking(move || connect(config, network).ok()),
+        )
+        .await;
+        let client = client
+            .ok()
+            .and_then(|joined| joined.ok().flatten())
+            .ok_or_else(|| match runs_a_command {
+                // Its own service may be down, which must not count as having lost the right to the cluster.
+                true => Failure::transient(
+                    Reason::ClusterUnreachable,
+                    "its command failed; see the controller's log",
+                ),
+                false => unusable("its credentials cannot be read"),
+            })?;
         let api = Api::new(client, self.timeout);
         let id = match identify(&api, false).await {
             Err(ApiError::Denied(_)) => String::new(),
@@ -135,7 +192,10 @@ impl Remotes {
         };
         let id = format!("{id} {server}");
         Ok(match &self.watching {
-            Some((roster, fence)) => (Cluster::watched(api.behind(fence), roster.clone(), false), id),
+            Some((roster, fence)) => (
+                Cluster::watched(api.behind(fence), roster.clone(), false),
+                id,
+            ),
             None => (Cluster::unwatched(api), id),
         })
     }
@@ -145,7 +205,16 @@ impl Remotes {
 async fn identify(api: &Api, by_list: bool) -> Result<String, ApiError> {
     let all = Address::all(&Kind::known("v1", "Namespace", "namespaces"), None);
     let found = match by_list {
-        true => api.collect(&all, Query { fields: "metadata.name=kube-system", ..Query::default() }).await?.pop(),
+        true => api
+            .collect(
+                &all,
+                Query {
+                    fields: "metadata.name=kube-system",
+                    ..Query::default()
+                },
+            )
+            .await?
+            .pop(),
         false => api.get(&all.named("kube-system")).await?,
     };
     let uid = found

@@ -12,7 +12,9 @@ const MAX_TRIES: usize = 5;
 
 /// Says whether the object is out of the bundle now; if not, it is still being deleted.
 pub async fn remove(target: &Target, removal: &Removal) -> Result<bool, ApiError> {
-    let Some(kind) = target.cluster.kinds.any(&removal.id.kind).await? else { return Ok(true) };
+    let Some(kind) = target.cluster.kinds.any(&removal.id.kind).await? else {
+        return Ok(true);
+    };
     let address = Address::of(&kind, &removal.id);
     let (mut observed, mut tries) = (Observed::clone(&removal.observed), 0);
     loop {
@@ -22,7 +24,10 @@ pub async fn remove(target: &Target, removal: &Removal) -> Result<bool, ApiError
         } else if observed.deleting {
             Ok(false)
         } else {
-            target.api.delete(&address, Some((&observed.uid, &observed.version)), false).await
+            target
+                .api
+                .delete(&address, Some((&observed.uid, &observed.version)), false)
+                .await
         };
         match result {
             Err(error) if error.is(409) && tries < MAX_TRIES => {}
@@ -31,7 +36,8 @@ pub async fn remove(target: &Target, removal: &Removal) -> Result<bool, ApiError
         // It has changed since the watch saw it, perhaps hands.
         let live: Value = target.api.get(&address).await?.unwrap_or_default();
         observed = Observed::of(&removal.id.kind, &live);
-        let is_ours = live["metadata"]["labels"][marks::PART_OF] == target.owner.set_id && observed.fields.is_some();
+        let is_ours = live["metadata"]["labels"][marks::PART_OF] == target.owner.set_id
+            && observed.fields.is_some();
         if !is_ours || observed.uid != removal.observed.uid {
             return Ok(true);
         }
@@ -46,7 +52,11 @@ async fn release(target: &Target, address: &Address, observed: &Observed) -> Res
         "labels": Value::from_iter(marks::MEMBER_LABELS.into_iter().chain([marks::RELEASE]).map(|label| (label, Value::Null))),
         "annotations": {marks::DIGEST: null, marks::RELEASED_BY: target.owner.signature()},
     }});
-    match target.api.patch::<serde::de::IgnoredAny>(address, PatchKind::Merge, CLEARING_MANAGER, &patch, false).await {
+    match target
+        .api
+        .patch::<serde::de::IgnoredAny>(address, PatchKind::Merge, CLEARING_MANAGER, &patch, false)
+        .await
+    {
         Err(error) if !error.is(404) => Err(error),
         _ => Ok(()),
     }
@@ -54,7 +64,9 @@ async fn release(target: &Target, address: &Address, observed: &Observed) -> Res
 
 /// Undoes `apply: Fields`.
 pub async fn withdraw_fields(target: &Target, id: &ObjectId) -> Result<(), ApiError> {
-    let Some(kind) = target.cluster.kinds.any(&id.kind).await? else { return Ok(()) };
+    let Some(kind) = target.cluster.kinds.any(&id.kind).await? else {
+        return Ok(());
+    };
     let (address, manager) = (Address::of(&kind, id), target.owner.fields_manager());
     let live: Value = target.api.get(&address).await?.unwrap_or_default();
     if fingerprint(&live, &manager).is_none() {
@@ -63,7 +75,13 @@ pub async fn withdraw_fields(target: &Target, id: &ObjectId) -> Result<(), ApiEr
     let nothing = json!({"apiVersion": kind.api_version, "kind": id.kind.kind, "metadata": {"name": id.name, "uid": live["metadata"]["uid"]}});
     target
         .api
-        .patch::<serde::de::IgnoredAny>(&address, PatchKind::Apply { force: false }, &manager, &nothing, false)
+        .patch::<serde::de::IgnoredAny>(
+            &address,
+            PatchKind::Apply { force: false },
+            &manager,
+            &nothing,
+            false,
+        )
         .await
         .map(drop)
 }

@@ -41,7 +41,11 @@ impl Sink for Board {
     type Item = ();
 
     fn query(_: &Kind) -> Query<'static> {
-        Query { metadata_only: true, first_only: true, ..Query::default() }
+        Query {
+            metadata_only: true,
+            first_only: true,
+            ..Query::default()
+        }
     }
 
     fn condense(&self, _: &Value) -> Option<()> {
@@ -54,11 +58,20 @@ impl Sink for Board {
 
     fn update(&self, object: &Value, _: bool) {
         let id = ObjectId::in_kind(self.kind.clone(), object);
-        self.signals.lock().get(&id).into_iter().flatten().for_each(|signal| signal.fire());
+        self.signals
+            .lock()
+            .get(&id)
+            .into_iter()
+            .flatten()
+            .for_each(|signal| signal.fire());
     }
 
     fn alert(&self) {
-        self.signals.lock().values().flatten().for_each(|signal| signal.fire());
+        self.signals
+            .lock()
+            .values()
+            .flatten()
+            .for_each(|signal| signal.fire());
     }
 }
 
@@ -73,15 +86,35 @@ pub struct Trigger {
 
 impl Trigger {
     pub async fn set(cluster: &Cluster, id: &ObjectId, waker: Arc<Notify>) -> Self {
-        let signal = Arc::new(Signal { fired: AtomicBool::new(false), waker });
-        let mut trigger = Self { id: id.clone(), signal, feeds: Vec::new(), set_at: Instant::now() };
-        let Some(watches) = &cluster.watches else { return trigger };
+        let signal = Arc::new(Signal {
+            fired: AtomicBool::new(false),
+            waker,
+        });
+        let mut trigger = Self {
+            id: id.clone(),
+            signal,
+            feeds: Vec::new(),
+            set_at: Instant::now(),
+        };
+        let Some(watches) = &cluster.watches else {
+            return trigger;
+        };
         let wide = (!watches.by_namespace || id.namespace.is_none()).then_some(None);
         for namespace in wide.into_iter().chain(id.namespace.clone().map(Some)) {
-            let board = || Board { kind: id.kind.clone(), signals: Mutex::default() };
-            let feed = watches.triggers.hold(cluster, &(id.kind.clone(), namespace), board);
+            let board = || Board {
+                kind: id.kind.clone(),
+                signals: Mutex::default(),
+            };
+            let feed = watches
+                .triggers
+                .hold(cluster, &(id.kind.clone(), namespace), board);
             let state = feed.state().await;
-            feed.sink.signals.lock().entry(id.clone()).or_default().push(trigger.signal.clone());
+            feed.sink
+                .signals
+                .lock()
+                .entry(id.clone())
+                .or_default()
+                .push(trigger.signal.clone());
             trigger.feeds.push(feed);
             if !matches!(state, State::Denied) {
                 break;
@@ -92,11 +125,15 @@ impl Trigger {
 
     /// When to look again, where no watch covers the object.
     pub fn poll_at(&self) -> Option<Instant> {
-        self.feeds.iter().all(|feed| feed.is_denied()).then_some(self.set_at + POLL_INTERVAL)
+        self.feeds
+            .iter()
+            .all(|feed| feed.is_denied())
+            .then_some(self.set_at + POLL_INTERVAL)
     }
 
     pub fn has_fired(&self) -> bool {
-        self.signal.fired.load(Ordering::SeqCst) || self.poll_at().is_some_and(|due| due <= Instant::now())
+        self.signal.fired.load(Ordering::SeqCst)
+            || self.poll_at().is_some_and(|due| due <= Instant::now())
     }
 
     pub fn rearm(&mut self) {

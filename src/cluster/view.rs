@@ -41,13 +41,20 @@ impl View {
         self.fit(inventory);
         for kind in &inventory.kinds {
             if let Err(error) = self.look_at(target, kind, inventory, &mut sight).await {
-                sight
-                    .blind
-                    .insert(kind.clone(), error.failure(Reason::ClusterUnreachable).at(format!("reading {kind}")));
+                sight.blind.insert(
+                    kind.clone(),
+                    error
+                        .failure(Reason::ClusterUnreachable)
+                        .at(format!("reading {kind}")),
+                );
             }
         }
         // Anyone can put our marks on an object in a namespace of their own.
-        sight.seen.retain(|id, _| id.namespace.as_ref().is_none_or(|name| inventory.namespaces.contains(name)));
+        sight.seen.retain(|id, _| {
+            id.namespace
+                .as_ref()
+                .is_none_or(|name| inventory.namespaces.contains(name))
+        });
         self.joined_late &= !sight.blind.is_empty();
         sight
     }
@@ -55,7 +62,10 @@ impl View {
     /// Lets go of the watches that the inventory no longer needs.
     pub fn fit(&mut self, inventory: &Inventory) {
         self.feeds.retain(|(kind, namespace), _| {
-            inventory.kinds.contains(kind) && namespace.as_ref().is_none_or(|name| inventory.namespaces.contains(name))
+            inventory.kinds.contains(kind)
+                && namespace
+                    .as_ref()
+                    .is_none_or(|name| inventory.namespaces.contains(name))
         });
     }
 
@@ -70,14 +80,26 @@ impl View {
             self.feeds.retain(|(kind, _), _| kind != id);
             return Ok(());
         };
-        let is_wide = !kind.namespaced || target.cluster.watches.as_ref().is_some_and(|watches| !watches.by_namespace);
-        if is_wide && self.read_feed(target, &Address::all(&kind, None), sight).await? {
+        let is_wide = !kind.namespaced
+            || target
+                .cluster
+                .watches
+                .as_ref()
+                .is_some_and(|watches| !watches.by_namespace);
+        if is_wide
+            && self
+                .read_feed(target, &Address::all(&kind, None), sight)
+                .await?
+        {
             return Ok(());
         }
         for address in addresses(&kind, &inventory.namespaces) {
             if !kind.namespaced || !self.read_feed(target, &address, sight).await? {
                 let store = Store::new(id, Roster::new(false));
-                list_members(&target.api, target, &address, |object| store.learn(&object, true)).await?;
+                list_members(&target.api, target, &address, |object| {
+                    store.learn(&object, true)
+                })
+                .await?;
                 store.read(&target.owner.set_id, &mut sight.seen, &mut sight.endings);
                 sight.polled.insert(id.clone());
             }
@@ -86,25 +108,46 @@ impl View {
     }
 
     /// Says whether a watch covers the address.
-    async fn read_feed(&mut self, target: &Target, address: &Address, sight: &mut Sight) -> Result<bool, ApiError> {
-        let Some(watches) = &target.cluster.watches else { return Ok(false) };
+    async fn read_feed(
+        &mut self,
+        target: &Target,
+        address: &Address,
+        sight: &mut Sight,
+    ) -> Result<bool, ApiError> {
+        let Some(watches) = &target.cluster.watches else {
+            return Ok(false);
+        };
         let scope = (address.kind.id.clone(), address.namespace.clone());
-        let feed = watches.members.hold(&target.cluster, &scope, || Store::new(&scope.0, watches.roster.clone()));
+        let feed = watches.members.hold(&target.cluster, &scope, || {
+            Store::new(&scope.0, watches.roster.clone())
+        });
         self.feeds.insert(scope, feed.clone());
         let state = feed.state().await;
         if matches!(state, State::Denied) {
             return Ok(false);
         }
         if self.joined_late && watches.roster.is_shard {
-            list_members(&target.cluster.api, target, address, |object| feed.sink.learn(&object, true)).await?;
+            list_members(&target.cluster.api, target, address, |object| {
+                feed.sink.learn(&object, true)
+            })
+            .await?;
         }
-        feed.sink.read(&target.owner.set_id, &mut sight.seen, &mut sight.endings);
-        if let State::Failing(error) = state { Err(error) } else { Ok(true) }
+        feed.sink
+            .read(&target.owner.set_id, &mut sight.seen, &mut sight.endings);
+        if let State::Failing(error) = state {
+            Err(error)
+        } else {
+            Ok(true)
+        }
     }
 
     fn stores(&self, id: &ObjectId) -> impl Iterator<Item = &Arc<Store>> {
-        let scopes = [Some(None), id.namespace.clone().map(Some)].into_iter().flatten();
-        scopes.filter_map(|namespace| self.feeds.get(&(id.kind.clone(), namespace))).map(|feed| &feed.sink)
+        let scopes = [Some(None), id.namespace.clone().map(Some)]
+            .into_iter()
+            .flatten();
+        scopes
+            .filter_map(|namespace| self.feeds.get(&(id.kind.clone(), namespace)))
+            .map(|feed| &feed.sink)
     }
 
     /// Takes in the answer to a request of ours.
@@ -117,7 +160,8 @@ impl View {
 
     pub fn forget(&self, sight: &mut Sight, id: &ObjectId) {
         if let Some(observed) = sight.seen.remove(id) {
-            self.stores(id).for_each(|store| store.forget(id, &observed.version));
+            self.stores(id)
+                .for_each(|store| store.forget(id, &observed.version));
         }
     }
 
@@ -129,16 +173,31 @@ impl View {
         namespaces: &BTreeSet<String>,
         or_cluster: bool,
     ) -> Result<bool, ApiError> {
-        let Some(kind) = target.cluster.kinds.any(id).await?.filter(|kind| kind.namespaced || or_cluster) else {
+        let Some(kind) = target
+            .cluster
+            .kinds
+            .any(id)
+            .await?
+            .filter(|kind| kind.namespaced || or_cluster)
+        else {
             return Ok(true);
         };
         let mut vacant = true;
         for address in addresses(&kind, namespaces) {
             let is_watched = self.feeds.iter().any(|((kind, namespace), feed)| {
-                kind == id && (namespace.is_none() || *namespace == address.namespace) && !feed.is_denied()
+                kind == id
+                    && (namespace.is_none() || *namespace == address.namespace)
+                    && !feed.is_denied()
             });
-            let api = if is_watched { &target.cluster.api } else { &target.api };
-            list_members(api, target, &address, |object| vacant &= Observed::of(id, &object).fields.is_none()).await?;
+            let api = if is_watched {
+                &target.cluster.api
+            } else {
+                &target.api
+            };
+            list_members(api, target, &address, |object| {
+                vacant &= Observed::of(id, &object).fields.is_none()
+            })
+            .await?;
         }
         Ok(vacant)
     }
@@ -146,7 +205,10 @@ impl View {
 
 fn addresses(kind: &Arc<super::Kind>, namespaces: &BTreeSet<String>) -> Vec<Address> {
     if kind.namespaced {
-        namespaces.iter().map(|name| Address::all(kind, Some(name))).collect()
+        namespaces
+            .iter()
+            .map(|name| Address::all(kind, Some(name)))
+            .collect()
     } else {
         vec![Address::all(kind, None)]
     }
@@ -159,7 +221,16 @@ async fn list_members(
     each: impl FnMut(Value),
 ) -> Result<(), ApiError> {
     let labels = format!("{}={}", marks::PART_OF, target.owner.set_id);
-    let listed = api.list(address, Query { labels: &labels, ..Store::query(&address.kind) }, each).await;
+    let listed = api
+        .list(
+            address,
+            Query {
+                labels: &labels,
+                ..Store::query(&address.kind)
+            },
+            each,
+        )
+        .await;
     if listed.as_ref().is_err_and(|error| error.is(404)) {
         target.cluster.kinds.forget(&address.kind);
     }

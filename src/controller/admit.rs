@@ -14,8 +14,14 @@ impl Pass<'_> {
         let (revision, ledger) = (&candidate.revision, &self.session.books.ledger);
         let removals = plan::prunable(&self.sight.seen, revision, &self.bundle.spec);
         let is_in_force = !self.needs_readmission()
-            && ledger.in_force().is_some_and(|entry| entry.stored.revision == revision.digest);
-        if is_in_force && removals.iter().all(|removal| ledger.may_remove.contains(&removal.digest().fingerprint())) {
+            && ledger
+                .in_force()
+                .is_some_and(|entry| entry.stored.revision == revision.digest);
+        if is_in_force
+            && removals
+                .iter()
+                .all(|removal| ledger.may_remove.contains(&removal.digest().fingerprint()))
+        {
             return self.keep_in_force(candidate).await;
         }
         dependencies?;
@@ -35,14 +41,22 @@ impl Pass<'_> {
         let (spec, entry) = (&self.bundle.spec, self.session.books.ledger.in_force());
         self.has_moved()
             || spec.approval == Approval::Manual
-                && entry.is_some_and(|entry| entry.applied_at.is_none() && entry.account != spec.account())
+                && entry.is_some_and(|entry| {
+                    entry.applied_at.is_none() && entry.account != spec.account()
+                })
     }
 
     /// A refusal stands until its retry is due, or the plan is another one.
     async fn judge(&mut self, candidate: &Candidate, removals: &[Removal]) -> Progress {
         let session = &mut *self.session;
         let (bundle, revision, seen) = (&*self.bundle, &*candidate.revision, &self.sight.seen);
-        let proposal = Proposal { bundle, target: &self.target, revision, ledger: &session.books.ledger, seen };
+        let proposal = Proposal {
+            bundle,
+            target: &self.target,
+            revision,
+            ledger: &session.books.ledger,
+            seen,
+        };
         let digest = proposal.plan_digest(removals);
         let memo = &mut session.memo;
         if memo.judged.replace(digest) != Some(digest) {
@@ -50,15 +64,31 @@ impl Pass<'_> {
         }
         if memo.admission.standing().is_none() {
             let is_approved = bundle.annotation(marks::APPROVE) == Some(&digest.to_string());
-            let hold = plan::hold(removals, seen, proposal.ledger.borrowed.len(), revision, &bundle.spec)
-                .filter(|_| !is_approved);
+            let hold = plan::hold(
+                removals,
+                seen,
+                proposal.ledger.borrowed.len(),
+                revision,
+                &bundle.spec,
+            )
+            .filter(|_| !is_approved);
             // A pin is the decision of someone who may approve.
             let is_new_pin = bundle.spec.rollback.to_revision.is_some()
-                && proposal.ledger.in_force().is_some_and(|entry| entry.stored.revision != revision.digest);
+                && proposal
+                    .ledger
+                    .in_force()
+                    .is_some_and(|entry| entry.stored.revision != revision.digest);
             let is_manual = bundle.spec.approval == Approval::Manual && !is_new_pin && !is_approved;
             let needs_plan = hold.is_some() || is_manual;
-            let previews = proposal.preflight(if needs_plan { Detail::Paths } else { Detail::Validity }).await;
-            let plan = previews.map(|previews| needs_plan.then(|| proposal.plan(previews, removals)));
+            let previews = proposal
+                .preflight(if needs_plan {
+                    Detail::Paths
+                } else {
+                    Detail::Validity
+                })
+                .await;
+            let plan =
+                previews.map(|previews| needs_plan.then(|| proposal.plan(previews, removals)));
             memo.plan = plan.clone().ok().flatten();
             match plan {
                 Ok(None) => memo.admission = Default::default(),
@@ -90,7 +120,11 @@ impl Pass<'_> {
         removals: &[Removal],
         rejection: Option<Rejection>,
     ) -> Progress {
-        self.session.books.ledger.inventory.extend(Inventory::of(&candidate.revision));
+        self.session
+            .books
+            .ledger
+            .inventory
+            .extend(Inventory::of(&candidate.revision));
         self.mark_bundle().await?;
         self.shelve(&candidate).await?;
         let has_moved = self.has_moved();
@@ -102,28 +136,48 @@ impl Pass<'_> {
         let (revision, ledger) = (&candidate.revision, &mut self.session.books.ledger);
         ledger.move_to(&self.target.remote_id);
         ledger.home = self.target.owner.home.clone();
-        if has_moved || ledger.in_force().is_none_or(|entry| entry.stored.revision != revision.digest) {
-            ledger.history.iter_mut().take(1).for_each(|replaced| replaced.was_rolled_back = rejection.is_some());
-            ledger.begin(revision, candidate.stored.clone(), candidate.occasion, Timestamp::now());
+        if has_moved
+            || ledger
+                .in_force()
+                .is_none_or(|entry| entry.stored.revision != revision.digest)
+        {
+            ledger
+                .history
+                .iter_mut()
+                .take(1)
+                .for_each(|replaced| replaced.was_rolled_back = rejection.is_some());
+            ledger.begin(
+                revision,
+                candidate.stored.clone(),
+                candidate.occasion,
+                Timestamp::now(),
+            );
             ledger.rejected = rejection;
         }
         ledger.history[0].account = self.bundle.spec.account().into();
         ledger.pending = None;
-        ledger.may_remove = removals.iter().map(|removal| removal.digest().fingerprint()).collect();
+        ledger.may_remove = removals
+            .iter()
+            .map(|removal| removal.digest().fingerprint())
+            .collect();
         self.session.in_force = None;
         self.save_books().await?;
         (self.session.memo.members, self.session.memo.pods) = Default::default();
         // A hook, or a Job that failed, may still be there from the last time that this revision was tried.
-        for member in revision
-            .members
-            .iter()
-            .filter(|member| member.runs_once() && self.session.books.ledger.receipt(member).is_none())
-        {
+        for member in revision.members.iter().filter(|member| {
+            member.runs_once() && self.session.books.ledger.receipt(member).is_none()
+        }) {
             if self.sight.seen.get(&member.id).is_some_and(|live| {
                 live.content == Some(member.digest)
-                    && (live.health.state == HealthState::Failed || member.directives.hook.is_some())
+                    && (live.health.state == HealthState::Failed
+                        || member.directives.hook.is_some())
             }) {
-                self.session.memo.members.entry(member.id.clone()).or_default().rerun = true;
+                self.session
+                    .memo
+                    .members
+                    .entry(member.id.clone())
+                    .or_default()
+                    .rerun = true;
             }
         }
         self.session.in_force = Some(candidate.revision);
@@ -147,22 +201,40 @@ impl Pass<'_> {
 
     async fn shelve(&mut self, candidate: &Candidate) -> Progress {
         let stored = self.storage().store(&candidate.revision).await;
-        let parts = stored.map_err(|error| error.failure(Reason::ApplyFailed).at("storing the revision"))?;
-        self.session.books.ledger.shelf.insert(candidate.revision.digest, parts);
+        let parts = stored.map_err(|error| {
+            error
+                .failure(Reason::ApplyFailed)
+                .at("storing the revision")
+        })?;
+        self.session
+            .books
+            .ledger
+            .shelf
+            .insert(candidate.revision.digest, parts);
         Ok(())
     }
 }
 
 fn await_approval(bundle: &Bundle, plan: &Plan, hold: Option<String>) -> Failure {
     let (namespace, name) = (&bundle.key.namespace, &bundle.key.name);
-    let command = format!("kubectl -n {namespace} annotate --overwrite mb/{name} {}={}", marks::APPROVE, plan.revision);
-    let counts = format!("{} to create, {} to change, {} to delete", plan.create, plan.update, plan.delete);
+    let command = format!(
+        "kubectl -n {namespace} annotate --overwrite mb/{name} {}={}",
+        marks::APPROVE,
+        plan.revision
+    );
+    let counts = format!(
+        "{} to create, {} to change, {} to delete",
+        plan.create, plan.update, plan.delete
+    );
     let remedy = format!("see status.plan, or `kubectl bundle plan`. To go ahead: {command}");
     match (bundle.spec.approval, hold) {
-        (Approval::Automatic, Some(cause)) => Failure::permanent(Reason::PruneBlocked, format!("{cause}; {remedy}")),
-        (_, Some(cause)) => {
-            Failure::waiting(Reason::AwaitingApproval, format!("{counts}; mind that {cause}; {remedy}"))
+        (Approval::Automatic, Some(cause)) => {
+            Failure::permanent(Reason::PruneBlocked, format!("{cause}; {remedy}"))
         }
+        (_, Some(cause)) => Failure::waiting(
+            Reason::AwaitingApproval,
+            format!("{counts}; mind that {cause}; {remedy}"),
+        ),
         (_, None) => Failure::waiting(Reason::AwaitingApproval, format!("{counts}; {remedy}")),
     }
 }

@@ -13,13 +13,24 @@ impl Pass<'_> {
         if audit.due_at <= Instant::now() {
             slice = audit.next_member..audit.next_member + FAN_OUT;
             let is_last = slice.end >= revision.members.len();
-            let pause = if is_last { self.context.options.audit_interval.into() } else { SLICE_PAUSE };
-            (audit.next_member, audit.due_at) = (if is_last { 0 } else { slice.end }, Instant::now() + pause);
-            if is_last && let Err(error) = self.storage().sweep(Some(&self.session.books.ledger)).await {
+            let pause = if is_last {
+                self.context.options.audit_interval.into()
+            } else {
+                SLICE_PAUSE
+            };
+            (audit.next_member, audit.due_at) =
+                (if is_last { 0 } else { slice.end }, Instant::now() + pause);
+            if is_last
+                && let Err(error) = self.storage().sweep(Some(&self.session.books.ledger)).await
+            {
                 tracing::warn!(%error, "could not look for stray revisions");
             }
         }
         self.wake_by(Some(self.session.audit.due_at));
-        if self.bundle.spec.drift.mode == DriftMode::Ignore { 0..0 } else { slice }
+        if self.bundle.spec.drift.mode == DriftMode::Ignore {
+            0..0
+        } else {
+            slice
+        }
     }
 }

@@ -19,7 +19,10 @@ impl Backoff {
             (Retry::Soon, _) => (0.25, 60.0),
             (Retry::Seldom, _) => (2.0, 300.0),
         };
-        self.last = Some((failure.clone(), Some(Instant::now() + growing_pause(self.failures, first, longest))));
+        self.last = Some((
+            failure.clone(),
+            Some(Instant::now() + growing_pause(self.failures, first, longest)),
+        ));
         self.failures = self.failures.saturating_add(1);
     }
 
@@ -32,7 +35,10 @@ impl Backoff {
     }
 
     /// Runs the step, unless its last failure still stands.
-    pub async fn attempt<T>(&mut self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    pub async fn attempt<T>(
+        &mut self,
+        step: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
         self.standing().cloned().map_or(Ok(()), Err)?;
         let result = step.await;
         self.settle(&result);
@@ -46,7 +52,10 @@ impl Backoff {
 
     /// The last failure, until it is time to try again.
     pub fn standing(&self) -> Option<&Failure> {
-        self.last.as_ref().filter(|(_, due)| due.is_none_or(|due| Instant::now() < due)).map(|(failure, _)| failure)
+        self.last
+            .as_ref()
+            .filter(|(_, due)| due.is_none_or(|due| Instant::now() < due))
+            .map(|(failure, _)| failure)
     }
 
     pub fn last(&self) -> Option<&Failure> {
@@ -60,5 +69,7 @@ impl Backoff {
 
 /// Doubles from `first` to `longest` seconds, with jitter.
 pub fn growing_pause(count: u32, first: f64, longest: f64) -> Duration {
-    Duration::from_secs_f64((first * f64::from(1 << count.min(20))).min(longest) * (1.0 - 0.2 * fastrand::f64()))
+    Duration::from_secs_f64(
+        (first * f64::from(1 << count.min(20))).min(longest) * (1.0 - 0.2 * fastrand::f64()),
+    )
 }

@@ -11,14 +11,24 @@ use serde_json::{Value, json};
 
 impl<'a> Pass<'a> {
     pub fn storage(&self) -> Storage<'a> {
-        Storage { api: &self.context.home.api, key: self.bundle.key.clone() }
+        Storage {
+            api: &self.context.home.api,
+            key: self.bundle.key.clone(),
+        }
     }
 
     pub async fn open_books(&mut self) -> Progress {
         if !self.session.books_are_open {
             self.session.books = self.storage().open().await?;
-            let (inventory, namespace) = (&mut self.session.books.ledger.inventory, &self.bundle.key.namespace);
-            if inventory.annotations(namespace).iter().any(|(key, value)| self.bundle.annotation(key) != Some(value)) {
+            let (inventory, namespace) = (
+                &mut self.session.books.ledger.inventory,
+                &self.bundle.key.namespace,
+            );
+            if inventory
+                .annotations(namespace)
+                .iter()
+                .any(|(key, value)| self.bundle.annotation(key) != Some(value))
+            {
                 inventory.extend(Inventory::from_annotations(&self.bundle));
             }
             self.session.view.joined_late &= !self.session.books.ledger.inventory.kinds.is_empty();
@@ -46,7 +56,10 @@ impl<'a> Pass<'a> {
             return self.report.blocked.clone().map_or(Ok(()), Err);
         }
         if self.session.books.is_stored() && self.is_reconcile_requested() {
-            self.session.books.ledger.handled_request = self.bundle.annotation(marks::RECONCILE_AT).map(String::from);
+            self.session.books.ledger.handled_request = self
+                .bundle
+                .annotation(marks::RECONCILE_AT)
+                .map(String::from);
         }
         let ledger = &mut self.session.books.ledger;
         history::trim(&mut ledger.history, self.bundle.spec.history_limit());
@@ -60,7 +73,12 @@ impl<'a> Pass<'a> {
     /// Gives the bundle its finalizer and the marks of an ApplySet parent.
     pub async fn mark_bundle(&mut self) -> Progress {
         let set_id = self.target.owner.set_id.clone();
-        let listed = self.session.books.ledger.inventory.annotations(&self.bundle.key.namespace);
+        let listed = self
+            .session
+            .books
+            .ledger
+            .inventory
+            .annotations(&self.bundle.key.namespace);
         let result = self.patch_metadata(|bundle| {
             let is_marked = bundle.has_finalizer()
                 && bundle.labels.get(marks::SET_ID) == Some(&set_id)
@@ -73,6 +91,8 @@ impl<'a> Pass<'a> {
                 || json!({"finalizers": finalizers, "labels": {marks::SET_ID: set_id}, "annotations": annotations}),
             )
         });
-        result.await.inspect_err(|_| self.session.books_are_open = false)
+        result
+            .await
+            .inspect_err(|_| self.session.books_are_open = false)
     }
 }

@@ -35,19 +35,36 @@ impl Pass<'_> {
     async fn check_dependency(&mut self, dependency: &Dependency) -> Progress {
         let own_namespace = self.bundle.key.namespace.clone();
         let is_bundle = dependency.bundle(&own_namespace).is_some();
-        let api_version = dependency.api_version.as_deref().unwrap_or(api::API_VERSION);
+        let api_version = dependency
+            .api_version
+            .as_deref()
+            .unwrap_or(api::API_VERSION);
         let named = (api_version, dependency.kind.as_deref().unwrap_or(api::KIND));
         let namespace = dependency.namespace.as_deref().unwrap_or(&own_namespace);
-        let (id, object) =
-            self.read_reference(named, namespace, &dependency.name, is_bundle, Reason::DependencyNotReady).await?;
-        let waiting = |cause: &str| Failure::waiting(Reason::DependencyNotReady, format!("waiting for {id}: {cause}"));
+        let (id, object) = self
+            .read_reference(
+                named,
+                namespace,
+                &dependency.name,
+                is_bundle,
+                Reason::DependencyNotReady,
+            )
+            .await?;
+        let waiting = |cause: &str| {
+            Failure::waiting(
+                Reason::DependencyNotReady,
+                format!("waiting for {id}: {cause}"),
+            )
+        };
         let object = object.ok_or_else(|| waiting("it does not exist"))?;
         match &dependency.ready_expr {
-            Some(source) => match self.with_expressions(|expressions| expressions.test(source, &object)) {
-                Ok(true) => Ok(()),
-                Ok(false) => Err(waiting(&format!("`{source}` is false"))),
-                Err(error) => Err(waiting(&error.to_string())),
-            },
+            Some(source) => {
+                match self.with_expressions(|expressions| expressions.test(source, &object)) {
+                    Ok(true) => Ok(()),
+                    Ok(false) => Err(waiting(&format!("`{source}` is false"))),
+                    Err(error) => Err(waiting(&error.to_string())),
+                }
+            }
             None => match health::assess(&id.kind, &object) {
                 health if health.is_healthy() => Ok(()),
                 // Its message may quote ours, and the two would grow on each other.
@@ -60,7 +77,10 @@ impl Pass<'_> {
     /// The shortest way from this bundle back to itself, through those that it waits for.
     async fn find_cycle(&mut self, unready: Vec<BundleKey>) -> Option<Vec<BundleKey>> {
         let own = self.bundle.key.clone();
-        let mut paths: VecDeque<_> = unready.into_iter().map(|next| vec![own.clone(), next]).collect();
+        let mut paths: VecDeque<_> = unready
+            .into_iter()
+            .map(|next| vec![own.clone(), next])
+            .collect();
         let mut searched = HashSet::new();
         while let Some(path) = paths.pop_front().filter(|_| searched.len() < MAX_SEARCHED) {
             let key = path.last()?;
@@ -72,7 +92,11 @@ impl Pass<'_> {
                 && let Ok(Some(object)) = self.session.references.read(&self.home, &address).await
                 && let Ok(bundle) = serde_json::from_value::<Bundle>(object)
             {
-                let onward = bundle.spec.depends_on.iter().filter_map(|dependency| dependency.bundle(&key.namespace));
+                let onward = bundle
+                    .spec
+                    .depends_on
+                    .iter()
+                    .filter_map(|dependency| dependency.bundle(&key.namespace));
                 paths.extend(onward.map(|next| [path.clone(), vec![next]].concat()));
             }
         }

@@ -25,7 +25,12 @@ pub struct Peers(Mutex<HashMap<BundleKey, Arc<Bundle>>>);
 
 impl Peers {
     pub fn matching(&self, wanted: impl Fn(&Bundle) -> bool) -> Vec<Arc<Bundle>> {
-        self.0.lock().values().filter(|bundle| wanted(bundle)).cloned().collect()
+        self.0
+            .lock()
+            .values()
+            .filter(|bundle| wanted(bundle))
+            .cloned()
+            .collect()
     }
 }
 
@@ -35,10 +40,23 @@ pub async fn run(client: kube::Client, context: Arc<Context>) {
         None => kube::Api::all(client),
     };
     // The watcher gives up on a silent connection shortly after this timeout.
-    let timeout = context.home.api.timeout().as_secs().saturating_mul(4).clamp(5, 290) as u32;
-    let mut events = std::pin::pin!(watcher(api, watcher::Config::default().page_size(100).timeout(timeout)));
-    let mut dispatcher =
-        Dispatcher { context: context.clone(), slots: HashMap::new(), unstarted: Vec::new(), has_listed: false };
+    let timeout = context
+        .home
+        .api
+        .timeout()
+        .as_secs()
+        .saturating_mul(4)
+        .clamp(5, 290) as u32;
+    let mut events = std::pin::pin!(watcher(
+        api,
+        watcher::Config::default().page_size(100).timeout(timeout)
+    ));
+    let mut dispatcher = Dispatcher {
+        context: context.clone(),
+        slots: HashMap::new(),
+        unstarted: Vec::new(),
+        has_listed: false,
+    };
     let (mut listed, mut failures) = (HashSet::new(), (0, std::time::Instant::now()));
     while let Some(event) = events.next().await {
         match event {
@@ -57,8 +75,14 @@ pub async fn run(client: kube::Client, context: Arc<Context>) {
                 dispatcher.dismiss(&bundle.key);
             }
             Err(error) => {
-                failures =
-                    (if failures.1.elapsed().as_secs() < 10 { failures.0 + 1 } else { 0 }, std::time::Instant::now());
+                failures = (
+                    if failures.1.elapsed().as_secs() < 10 {
+                        failures.0 + 1
+                    } else {
+                        0
+                    },
+                    std::time::Instant::now(),
+                );
                 // One broken or expired watch is routine.
                 if failures.0 > 1 {
                     tracing::warn!(%error, "cannot watch bundles; are the API server and the CRD there?");
@@ -82,16 +106,27 @@ impl Dispatcher {
     fn offer(&mut self, bundle: Arc<Bundle>) {
         let is_peer = !bundle.spec.depends_on.is_empty() || !bundle.spec.take_over_from.is_empty();
         self.set_peer(&bundle.key, is_peer.then(|| bundle.clone()));
-        let is_ours =
-            self.context.options.watch_label_selector.as_ref().is_none_or(|selector| selector.matches(&bundle.labels));
-        if !is_ours || self.slots.get(&bundle.key).is_some_and(|slot| slot.bundle().uid != bundle.uid) {
+        let is_ours = self
+            .context
+            .options
+            .watch_label_selector
+            .as_ref()
+            .is_none_or(|selector| selector.matches(&bundle.labels));
+        if !is_ours
+            || self
+                .slots
+                .get(&bundle.key)
+                .is_some_and(|slot| slot.bundle().uid != bundle.uid)
+        {
             self.dismiss(&bundle.key);
         }
         match self.slots.get(&bundle.key) {
             Some(slot) if slot.offer(bundle.clone()) => slot.waker.notify_one(),
             None if is_ours => {
                 let slot = Slot::new(bundle.clone(), self.has_listed);
-                self.context.roster.enrol(&bundle.key, Some(slot.waker.clone()));
+                self.context
+                    .roster
+                    .enrol(&bundle.key, Some(slot.waker.clone()));
                 self.slots.insert(bundle.key.clone(), slot.clone());
                 self.unstarted.push(slot);
             }
@@ -106,8 +141,14 @@ impl Dispatcher {
             Some(peer) => peers.insert(key.clone(), peer.clone()),
             None => peers.remove(key),
         };
-        for giver in former.iter().chain(&peer).flat_map(|heir| &heir.spec.take_over_from) {
-            self.slots.get(&BundleKey::new(&key.namespace, &giver.name)).inspect(|slot| slot.waker.notify_one());
+        for giver in former
+            .iter()
+            .chain(&peer)
+            .flat_map(|heir| &heir.spec.take_over_from)
+        {
+            self.slots
+                .get(&BundleKey::new(&key.namespace, &giver.name))
+                .inspect(|slot| slot.waker.notify_one());
         }
     }
 
@@ -119,10 +160,19 @@ impl Dispatcher {
     }
 
     fn keep_only(&mut self, listed: &HashSet<BundleKey>) {
-        for gone in self.context.peers.matching(|peer| !listed.contains(&peer.key)) {
+        for gone in self
+            .context
+            .peers
+            .matching(|peer| !listed.contains(&peer.key))
+        {
             self.set_peer(&gone.key, None);
         }
-        for key in Vec::from_iter(self.slots.keys().filter(|key| !listed.contains(key)).cloned()) {
+        for key in Vec::from_iter(
+            self.slots
+                .keys()
+                .filter(|key| !listed.contains(key))
+                .cloned(),
+        ) {
             self.dismiss(&key);
         }
         self.has_listed = true;
@@ -148,7 +198,10 @@ struct Watched {
 impl From<Bundle> for Watched {
     fn from(bundle: Bundle) -> Self {
         Self {
-            metadata: ObjectMeta { resource_version: Some(bundle.version.clone()), ..ObjectMeta::default() },
+            metadata: ObjectMeta {
+                resource_version: Some(bundle.version.clone()),
+                ..ObjectMeta::default()
+            },
             bundle: Arc::new(bundle),
         }
     }

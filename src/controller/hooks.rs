@@ -13,14 +13,25 @@ impl Pass<'_> {
     /// As in Helm, a hook that succeeded stays until the others of its phase have, since they may need it.
     pub async fn delete_spent_hooks(&mut self, revision: &Revision) -> Progress {
         let hooks = Vec::from_iter(
-            revision.members.iter().filter_map(|member| Some((member, member.directives.hook.as_deref()?))),
+            revision
+                .members
+                .iter()
+                .filter_map(|member| Some((member, member.directives.hook.as_deref()?))),
         );
-        hooks.iter().for_each(|(member, _)| self.note_ending(member));
+        hooks
+            .iter()
+            .for_each(|(member, _)| self.note_ending(member));
         let state = |member: &Member| {
-            self.session.books.ledger.receipt(member).and_then(|receipt| Some(receipt.outcome.as_ref()?.state))
+            self.session
+                .books
+                .ledger
+                .receipt(member)
+                .and_then(|receipt| Some(receipt.outcome.as_ref()?.state))
         };
         let is_over = |is_post| {
-            hooks.iter().all(|(member, hook)| hook.is_post != is_post || state(member) == Some(HealthState::Healthy))
+            hooks.iter().all(|(member, hook)| {
+                hook.is_post != is_post || state(member) == Some(HealthState::Healthy)
+            })
         };
         let spent = hooks.iter().filter(|(member, hook)| match state(member) {
             Some(HealthState::Healthy) => hook.delete_on_success && is_over(hook.is_post),
@@ -30,17 +41,25 @@ impl Pass<'_> {
         let live = spent.filter_map(|(member, _)| {
             Some((
                 member.id.clone(),
-                self.sight.seen.get(&member.id).filter(|live| live.content == Some(member.digest))?.clone(),
+                self.sight
+                    .seen
+                    .get(&member.id)
+                    .filter(|live| live.content == Some(member.digest))?
+                    .clone(),
             ))
         });
         let removals = plan::removals(&live.collect(), None, &self.bundle.spec);
-        for removal in removals.iter().filter(|removal| !removal.keep && !removal.observed.deleting) {
+        for removal in removals
+            .iter()
+            .filter(|removal| !removal.keep && !removal.observed.deleting)
+        {
             // Its outcome must outlive it, or it would run again.
             self.save_books().await?;
-            if remove(&self.target, removal)
-                .await
-                .map_err(|error| error.failure(Reason::PruneFailed).at(format!("deleting the hook {}", removal.id)))?
-            {
+            if remove(&self.target, removal).await.map_err(|error| {
+                error
+                    .failure(Reason::PruneFailed)
+                    .at(format!("deleting the hook {}", removal.id))
+            })? {
                 self.session.view.forget(&mut self.sight, &removal.id);
             }
         }
@@ -57,13 +76,21 @@ impl Pass<'_> {
         {
             return Ok(());
         }
-        if let (Err(lost), true) =
-            (readable, self.session.books.ledger.has_delete_hooks && occasion == Occasion::BeforeDelete)
-        {
+        if let (Err(lost), true) = (
+            readable,
+            self.session.books.ledger.has_delete_hooks && occasion == Occasion::BeforeDelete,
+        ) {
             if !lost.is_stalled() || !self.is_overdue() && !self.account_is_missing().await {
-                return Err(lost.at("the delete hooks cannot be read, which holds the deletion for spec.timeout"));
+                return Err(lost.at(
+                    "the delete hooks cannot be read, which holds the deletion for spec.timeout",
+                ));
             }
-            self.event(Severity::Warning, Reason::Abandoned, &format!("Delete hooks were not run: {lost}")).await;
+            self.event(
+                Severity::Warning,
+                Reason::Abandoned,
+                &format!("Delete hooks were not run: {lost}"),
+            )
+            .await;
         }
         let Some(hooks) = self
             .session
@@ -76,24 +103,39 @@ impl Pass<'_> {
         };
         let mut result = self.converge(&hooks).await;
         let healths = self.assess(&hooks).await;
-        if let Some((member, health)) = hooks.members.iter().zip(healths).find(|(_, health)| !health.is_healthy()) {
-            let remedy =
-                "set the annotation manifestbundle.dev/reconcile-at to run it again, or spec.deletionPolicy to Orphan";
+        if let Some((member, health)) = hooks
+            .members
+            .iter()
+            .zip(healths)
+            .find(|(_, health)| !health.is_healthy())
+        {
+            let remedy = "set the annotation manifestbundle.dev/reconcile-at to run it again, or spec.deletionPolicy to Orphan";
             result = result.and(Err(match health.state {
                 HealthState::Failed => Failure::permanent(
                     Reason::HealthCheckFailed,
-                    format!("the hook {} failed: {}; {remedy}", member.id, health.message),
+                    format!(
+                        "the hook {} failed: {}; {remedy}",
+                        member.id, health.message
+                    ),
                 ),
-                _ => Failure::waiting(Reason::Deleting, format!("waiting for the hook {}", member.id)),
+                _ => Failure::waiting(
+                    Reason::Deleting,
+                    format!("waiting for the hook {}", member.id),
+                ),
             }));
         }
         match result {
             Err(failure)
-                if failure.reason != Reason::HealthCheckFailed && failure.message.contains("being terminated")
+                if failure.reason != Reason::HealthCheckFailed
+                    && failure.message.contains("being terminated")
                     || failure.reason == Reason::Forbidden && self.has_lost_its_rights().await =>
             {
-                self.event(Severity::Warning, Reason::Abandoned, &format!("Delete hooks were not run: {failure}"))
-                    .await;
+                self.event(
+                    Severity::Warning,
+                    Reason::Abandoned,
+                    &format!("Delete hooks were not run: {failure}"),
+                )
+                .await;
             }
             Err(failure) => return self.close_books().await.and(Err(failure)),
             Ok(()) => {}

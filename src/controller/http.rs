@@ -25,11 +25,16 @@ impl Contact {
 
     /// A watch that is back gives no sign of it, so trouble is over once it has not recurred.
     pub fn lost(&self) {
-        self.0.lock().iter_mut().for_each(|good_from| *good_from = Instant::now() + TROUBLE_STANDS);
+        self.0
+            .lock()
+            .iter_mut()
+            .for_each(|good_from| *good_from = Instant::now() + TROUBLE_STANDS);
     }
 
     fn is_good(&self) -> bool {
-        self.0.lock().is_some_and(|good_from| good_from <= Instant::now())
+        self.0
+            .lock()
+            .is_some_and(|good_from| good_from <= Instant::now())
     }
 }
 
@@ -55,14 +60,21 @@ pub async fn serve(listener: tokio::net::TcpListener, context: Arc<Context>) {
 fn answer(path: &str, context: &Context) -> Response<String> {
     if let Some(Ok(metrics)) = (path == "/metrics").then(|| METRICS.encode()) {
         let mut response = Response::new(metrics);
-        let format = http::HeaderValue::from_static("application/openmetrics-text; version=1.0.0; charset=utf-8");
-        response.headers_mut().insert(http::header::CONTENT_TYPE, format);
+        let format = http::HeaderValue::from_static(
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        );
+        response
+            .headers_mut()
+            .insert(http::header::CONTENT_TYPE, format);
         return response;
     }
     let (status, body) = match path {
         "/healthz" => (StatusCode::OK, "ok\n"),
         "/readyz" if context.contact.is_good() => (StatusCode::OK, "ok\n"),
-        "/readyz" => (StatusCode::SERVICE_UNAVAILABLE, "not in touch with the API server; see the log\n"),
+        "/readyz" => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "not in touch with the API server; see the log\n",
+        ),
         _ => (StatusCode::NOT_FOUND, "not found\n"),
     };
     let mut response = Response::new(body.into());

@@ -13,12 +13,19 @@ const MAX_OUTPUT_SIZE: usize = 4096;
 
 /// What the schema cannot tell, such as the 30th of February.
 pub fn validate(spec: &Spec) -> Progress {
-    let invalid = |place: String| move |error| Failure::permanent(Reason::InvalidSpec, error).at(place);
-    let declared = Vec::from_iter(spec.conditions.iter().map(|declared| with_status(declared, json!(Truth::Unknown))));
+    let invalid =
+        |place: String| move |error| Failure::permanent(Reason::InvalidSpec, error).at(place);
+    let declared = Vec::from_iter(
+        spec.conditions
+            .iter()
+            .map(|declared| with_status(declared, json!(Truth::Unknown))),
+    );
     Change::new(Value::Null, &declared).map_err(invalid("spec.conditions".into()))?;
     let mut updates = spec.status_updates.iter().enumerate();
     updates.try_for_each(|(index, update)| {
-        change_of(update).map(drop).map_err(invalid(format!("spec.statusUpdates[{index}]")))
+        change_of(update)
+            .map(drop)
+            .map_err(invalid(format!("spec.statusUpdates[{index}]")))
     })
 }
 
@@ -32,12 +39,21 @@ impl Pass<'_> {
     /// Tells others what the spec asks to tell. `Ready` waits for it.
     pub async fn inform(&mut self) {
         let bundle = self.bundle.clone();
-        if self.report.blocked.as_ref().is_some_and(|blocked| blocked.reason == Reason::InvalidSpec) {
+        if self
+            .report
+            .blocked
+            .as_ref()
+            .is_some_and(|blocked| blocked.reason == Reason::InvalidSpec)
+        {
             return;
         }
         for declared in &bundle.spec.conditions {
             let mut condition = self.evaluate_condition(declared).await;
-            condition["observedGeneration"] = declared.given.observed_generation.unwrap_or(bundle.generation).into();
+            condition["observedGeneration"] = declared
+                .given
+                .observed_generation
+                .unwrap_or(bundle.generation)
+                .into();
             self.report.declared.push(condition);
         }
         self.retire_conditions();
@@ -68,22 +84,33 @@ impl Pass<'_> {
         // The status is read by people who may not read Secrets.
         if id.kind.is_secret() {
             pointer::remove(&mut object, "/data");
-            pointer::remove(&mut object, &pointer::join("/metadata/annotations", marks::LAST_APPLIED));
+            pointer::remove(
+                &mut object,
+                &pointer::join("/metadata/annotations", marks::LAST_APPLIED),
+            );
         }
         if id == ObjectId::of_bundle(&self.bundle.key) && self.target.owner.home.is_none() {
             // Each write of the status would change these, and so call for another.
-            ["/status", "/metadata/resourceVersion", "/metadata/managedFields"]
-                .iter()
-                .for_each(|path| drop(pointer::remove(&mut object, path)));
+            [
+                "/status",
+                "/metadata/resourceVersion",
+                "/metadata/managedFields",
+            ]
+            .iter()
+            .for_each(|path| drop(pointer::remove(&mut object, path)));
         }
         self.with_expressions(|expressions| expressions.evaluate(source, &object))
             .map_err(|error| Failure::waiting(Reason::ExpressionFailed, error))
     }
 
     async fn evaluate_condition(&mut self, declared: &DeclaredCondition) -> Value {
-        let (Some(from), Some(source)) = (&declared.from, &declared.expr) else { return json!(declared.given) };
+        let (Some(from), Some(source)) = (&declared.from, &declared.expr) else {
+            return json!(declared.given);
+        };
         let failure = match self.evaluate(from, source).await {
-            Ok(status) if status.is_boolean() || matches!(text(&status), "True" | "False" | "Unknown") => {
+            Ok(status)
+                if status.is_boolean() || matches!(text(&status), "True" | "False" | "Unknown") =>
+            {
                 return with_status(declared, status);
             }
             Ok(_) => Failure::waiting(
@@ -98,7 +125,13 @@ impl Pass<'_> {
     /// A type stays in the ledger until it is seen to have left the status.
     fn retire_conditions(&mut self) {
         let (status, ledger) = (self.slot.bundle().status(), &mut self.session.books.ledger);
-        let declared = Vec::from_iter(self.bundle.spec.conditions.iter().map(|declared| declared.given.kind.clone()));
+        let declared = Vec::from_iter(
+            self.bundle
+                .spec
+                .conditions
+                .iter()
+                .map(|declared| declared.given.kind.clone()),
+        );
         self.report.retired = ledger
             .declared
             .iter()
@@ -107,8 +140,12 @@ impl Pass<'_> {
             .collect();
         ledger.gates.retain(|gate| status.condition(gate).is_some());
         ledger.gates.extend(self.report.gates.iter().cloned());
-        self.report.former_gates =
-            ledger.gates.iter().filter(|gate| !self.report.gates.contains(gate)).cloned().collect();
+        self.report.former_gates = ledger
+            .gates
+            .iter()
+            .filter(|gate| !self.report.gates.contains(gate))
+            .cloned()
+            .collect();
         ledger.declared = [declared, self.report.retired.clone()].concat();
         if !self.report.retired.is_empty() {
             self.wake_in(std::time::Duration::from_millis(100));
@@ -117,10 +154,16 @@ impl Pass<'_> {
 
     async fn evaluate_output(&mut self, output: &Output) -> Result<Value, Failure> {
         match self.evaluate(&output.from, &output.expr).await? {
-            Value::Null => Err(Failure::waiting(Reason::ExpressionFailed, format!("`{}` gives null", output.expr))),
+            Value::Null => Err(Failure::waiting(
+                Reason::ExpressionFailed,
+                format!("`{}` gives null", output.expr),
+            )),
             value if value.to_string().len() > MAX_OUTPUT_SIZE => Err(Failure::permanent(
                 Reason::ExpressionFailed,
-                format!("`{}` gives more than {MAX_OUTPUT_SIZE} bytes; select less", output.expr),
+                format!(
+                    "`{}` gives more than {MAX_OUTPUT_SIZE} bytes; select less",
+                    output.expr
+                ),
             )),
             value => Ok(value),
         }

@@ -24,18 +24,28 @@ pub struct Lease {
 impl Lease {
     /// Each shard has a lease of its own.
     pub fn new(client: kube::Client, options: &Options) -> Self {
-        let shard =
-            options.watch_label_selector.clone().map(String::from).into_iter().chain(options.watch_namespace.clone());
+        let shard = options
+            .watch_label_selector
+            .clone()
+            .map(String::from)
+            .into_iter()
+            .chain(options.watch_namespace.clone());
         let suffix = Some(Vec::from_iter(shard))
             .filter(|parts| !parts.is_empty())
             .map(|parts| format!("-{}", Digest::of(parts).prefix(10)));
-        let leases =
-            Address::all(&Kind::known("coordination.k8s.io/v1", "Lease", "leases"), Some(client.default_namespace()));
+        let leases = Address::all(
+            &Kind::known("coordination.k8s.io/v1", "Lease", "leases"),
+            Some(client.default_namespace()),
+        );
         let duration = Duration::from(options.lease_duration).max(Duration::from_secs(1));
         Self {
             api: Api::new(client, duration / 3),
             address: leases.named(&format!("{}{}", marks::PRODUCT, suffix.unwrap_or_default())),
-            identity: format!("{}_{:08x}", std::env::var("HOSTNAME").unwrap_or("controller".into()), fastrand::u32(..)),
+            identity: format!(
+                "{}_{:08x}",
+                std::env::var("HOSTNAME").unwrap_or("controller".into()),
+                fastrand::u32(..)
+            ),
             duration,
             held: Value::Null,
             renewed_at: Instant::now(),
@@ -51,10 +61,16 @@ impl Lease {
                 if lease["spec"] != unchanged.0 && !lease.is_null() {
                     unchanged = (lease["spec"].clone(), Instant::now());
                 }
-                let term = unchanged.0["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
+                let term = unchanged.0["leaseDurationSeconds"]
+                    .as_u64()
+                    .map_or(self.duration, Duration::from_secs);
                 let is_free = ["", &self.identity].contains(&text(&unchanged.0["holderIdentity"]))
                     || unchanged.1.elapsed() >= term;
-                if is_free { self.write(lease, true).await.map(|()| true) } else { Ok(false) }
+                if is_free {
+                    self.write(lease, true).await.map(|()| true)
+                } else {
+                    Ok(false)
+                }
             };
             match attempt.await {
                 Ok(true) => break,
@@ -107,7 +123,9 @@ impl Lease {
     /// So that a standby need not wait for the lease to run out.
     pub async fn release(&mut self) {
         let released = match self.api.get::<Value>(&self.address).await {
-            Ok(Some(lease)) if lease["spec"]["holderIdentity"] == self.identity => self.write(lease, false).await,
+            Ok(Some(lease)) if lease["spec"]["holderIdentity"] == self.identity => {
+                self.write(lease, false).await
+            }
             other => other.map(drop),
         };
         if let Err(error) = released {

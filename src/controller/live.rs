@@ -18,13 +18,18 @@ impl Pass<'_> {
     pub async fn patch_metadata(&self, change: impl Fn(&Bundle) -> Option<Value>) -> Progress {
         let (api, address) = (&self.context.home.api, &self.address());
         let write = |bundle: &Bundle| {
-            let Some(mut metadata) = change(bundle) else { return Ok(None) };
+            let Some(mut metadata) = change(bundle) else {
+                return Ok(None);
+            };
             if bundle.deleted_at != self.bundle.deleted_at {
                 return Err(superseded());
             }
             metadata["resourceVersion"] = bundle.version.as_str().into();
             let patch = json!({"metadata": metadata});
-            Ok(Some(async move { api.patch(address, PatchKind::Merge, marks::PRODUCT, &patch, false).await }))
+            Ok(Some(async move {
+                api.patch(address, PatchKind::Merge, marks::PRODUCT, &patch, false)
+                    .await
+            }))
         };
         self.write_bundle("updating the bundle", write).await
     }
@@ -38,7 +43,8 @@ impl Pass<'_> {
                 .report
                 .compose(&old, Timestamp::now())
                 .map_err(|error| Failure::permanent(Reason::InternalError, error))?;
-            Ok((new != old).then_some(async move { put_status(api, address, &version, &new, false).await }))
+            Ok((new != old)
+                .then_some(async move { put_status(api, address, &version, &new, false).await }))
         };
         self.write_bundle("writing the status", write).await
     }
@@ -77,8 +83,11 @@ impl Pass<'_> {
 
     async fn read_live(&self) -> Progress {
         let live = self.context.home.api.get::<Bundle>(&self.address()).await;
-        let live = live.map_err(|error| error.failure(Reason::ApplyFailed).at("reading the bundle"))?;
-        let live = live.filter(|live| live.uid == self.bundle.uid).ok_or_else(superseded)?;
+        let live =
+            live.map_err(|error| error.failure(Reason::ApplyFailed).at("reading the bundle"))?;
+        let live = live
+            .filter(|live| live.uid == self.bundle.uid)
+            .ok_or_else(superseded)?;
         if self.slot.offer(Arc::new(live)) {
             self.slot.waker.notify_one();
         }

@@ -109,30 +109,44 @@ pub fn controller_main() -> ExitCode {
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_ansi(false);
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_ansi(false);
     match options.log_format {
         LogFormat::Text => logs.init(),
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
     }
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(8 << 20)
+        .build();
     let result = runtime.map_err(RunError::from).and_then(|runtime| {
         let result = runtime.block_on(run(options));
         runtime.shutdown_background();
         result
     });
-    result.inspect_err(|error| tracing::error!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    result
+        .inspect_err(|error| tracing::error!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 async fn run(options: Options) -> Result<(), RunError> {
-    let client = connect(kube::Config::infer().await?, Network::unrestricted()).map_err(Box::new)?;
+    let client =
+        connect(kube::Config::infer().await?, Network::unrestricted()).map_err(Box::new)?;
     let listener = tokio::net::TcpListener::bind(options.http_addr)
         .await
         .map_err(|error| RunError::Listen(options.http_addr, error))?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr()?, "started");
-    let mut lease = options.leader_elect.then(|| Lease::new(client.clone(), &options));
+    let mut lease = options
+        .leader_elect
+        .then(|| Lease::new(client.clone(), &options));
     let context = Arc::new(Context::new(client.clone(), options));
     tokio::spawn(http::serve(listener, context.clone()));
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let mut stop = std::pin::pin!(async {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     });
@@ -147,7 +161,9 @@ async fn run(options: Options) -> Result<(), RunError> {
     let drain = async {
         stop.await;
         tracing::info!("stopping, once the running reconciles have ended");
-        tokio::time::timeout(DRAIN_TIME, context.running.write()).await.ok()
+        tokio::time::timeout(DRAIN_TIME, context.running.write())
+            .await
+            .ok()
     };
     let Some(lease) = &mut lease else {
         drain.await;
@@ -167,8 +183,14 @@ async fn run(options: Options) -> Result<(), RunError> {
 
 impl Context {
     fn new(client: kube::Client, options: Options) -> Self {
-        let (roster, fence) = (Roster::new(options.watch_label_selector.is_some()), Arc::<Fence>::default());
-        let (network, timeout) = (Network::allowing(&options.allow_source_cidr), options.request_timeout.into());
+        let (roster, fence) = (
+            Roster::new(options.watch_label_selector.is_some()),
+            Arc::<Fence>::default(),
+        );
+        let (network, timeout) = (
+            Network::allowing(&options.allow_source_cidr),
+            options.request_timeout.into(),
+        );
         Self {
             home: Cluster::watched(
                 Api::new(client, timeout).behind(&fence),

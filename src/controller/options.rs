@@ -30,10 +30,20 @@ pub struct Options {
     #[arg(long, env = "BUNDLE_AUDIT_INTERVAL", default_value = "6h", value_parser = positive)]
     pub audit_interval: Duration,
     /// Loopback, link-local or private ranges that sources and remote clusters may be in, with commas between them.
-    #[arg(long, env = "BUNDLE_ALLOW_SOURCE_CIDR", value_delimiter = ',', value_name = "CIDR")]
+    #[arg(
+        long,
+        env = "BUNDLE_ALLOW_SOURCE_CIDR",
+        value_delimiter = ',',
+        value_name = "CIDR"
+    )]
     pub allow_source_cidr: Vec<ipnet::IpNet>,
     /// A command, with its arguments, that bundles' kubeconfigs may run. May be repeated, or joined with `;`.
-    #[arg(long, env = "BUNDLE_ALLOW_KUBECONFIG_EXEC", value_delimiter = ';', value_name = "RULE")]
+    #[arg(
+        long,
+        env = "BUNDLE_ALLOW_KUBECONFIG_EXEC",
+        value_delimiter = ';',
+        value_name = "RULE"
+    )]
     pub allow_kubeconfig_exec: Vec<ExecRule>,
     /// Tells this cluster's bundles from another's, in remote clusters. Default: the UID of kube-system.
     #[arg(long, env = "BUNDLE_CLUSTER_ID")]
@@ -57,7 +67,11 @@ pub enum LogFormat {
 
 fn positive(text: &str) -> Result<Duration, &'static str> {
     let is_sound = |duration: &Duration| {
-        !duration.is_negative() && (1..1 << 40).contains(&std::time::Duration::from(*duration).as_millis())
+        !duration.is_negative()
+            && (1..1 << 40).contains(&std::time::Duration::from(*duration).as_millis())
     };
-    text.parse().ok().filter(is_sound).ok_or("give a duration above zero, such as 30s or 6h")
+    text.parse()
+        .ok()
+        .filter(is_sound)
+        .ok_or("give a duration above zero, such as 30s or 6h")
 }

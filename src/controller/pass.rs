@@ -40,7 +40,11 @@ impl<'a> Pass<'a> {
             return Err(self.suspend());
         }
         // Without its rules for drift, a repair could undo what is meant to be left alone.
-        self.bundle.invalid.clone().filter(|_| self.bundle.lacks_drift_rules).map_or(Ok(()), Err)?;
+        self.bundle
+            .invalid
+            .clone()
+            .filter(|_| self.bundle.lacks_drift_rules)
+            .map_or(Ok(()), Err)?;
         self.open_books().await?;
         self.connect().await?;
         self.look().await;
@@ -48,16 +52,27 @@ impl<'a> Pass<'a> {
         // A newest spec that cannot go in leaves the revision in force, which is still repaired.
         let readable = self.load_in_force().await;
         self.report.blocked = self.take_in_newest().await.err();
-        if let (Err(lost), None, Some(blocked)) = (readable, &self.session.in_force, &mut self.report.blocked) {
+        if let (Err(lost), None, Some(blocked)) =
+            (readable, &self.session.in_force, &mut self.report.blocked)
+        {
             *blocked = lost.or_also(blocked);
         }
 
-        if let Some(revision) = self.session.in_force.clone().filter(|_| !self.needs_readmission()) {
+        if let Some(revision) = self
+            .session
+            .in_force
+            .clone()
+            .filter(|_| !self.needs_readmission())
+        {
             let applied = self.converge(&revision).await;
             let applied = applied.and(self.delete_spent_hooks(&revision).await);
             self.forgive_takeovers().await;
             let healths = self.assess(&revision).await;
-            let finished = if applied.is_ok() { self.prune(&revision, &healths).await } else { Ok(()) };
+            let finished = if applied.is_ok() {
+                self.prune(&revision, &healths).await
+            } else {
+                Ok(())
+            };
             self.report.rollout = Some(self.conclude(&revision, &healths, applied, finished).await);
         }
         self.judge_rollout().await;
@@ -67,7 +82,10 @@ impl<'a> Pass<'a> {
 
     /// Renders the spec and, where that gives a new revision, puts it in force.
     async fn take_in_newest(&mut self) -> Progress {
-        self.bundle.invalid.clone().map_or_else(|| interface::validate(&self.bundle.spec), Err)?;
+        self.bundle
+            .invalid
+            .clone()
+            .map_or_else(|| interface::validate(&self.bundle.spec), Err)?;
         if let Some(wanted) = self.bundle.spec.rollback.to_revision.clone() {
             let candidate = self.pinned(&wanted).await?;
             self.report.attempted = Some(candidate.revision.clone());
@@ -78,7 +96,10 @@ impl<'a> Pass<'a> {
             // The first render may need what a dependency brings, such as a CRD.
             dependencies.clone()?;
         }
-        let candidate = self.desired().await.map_err(|failure| dependencies.clone().err().unwrap_or(failure))?;
+        let candidate = self
+            .desired()
+            .await
+            .map_err(|failure| dependencies.clone().err().unwrap_or(failure))?;
         self.report.attempted = Some(candidate.revision.clone());
         self.refuse_rejected(&candidate).await?;
         self.admit(candidate, dependencies).await
@@ -121,8 +142,10 @@ impl<'a> Pass<'a> {
             Err(failure) => self.report.blocked = Some(failure),
         }
         self.note_missing_account().await;
-        let request =
-            self.bundle.annotation(marks::RECONCILE_AT).filter(|_| !self.bundle.spec.is_suspended(Timestamp::now()));
+        let request = self
+            .bundle
+            .annotation(marks::RECONCILE_AT)
+            .filter(|_| !self.bundle.spec.is_suspended(Timestamp::now()));
         self.report.reconcile_at = request.map(String::from);
         self.schedule_polls();
         self.schedule_fallback();
@@ -132,23 +155,37 @@ impl<'a> Pass<'a> {
     }
 
     async fn note_missing_account(&mut self) {
-        let is_forbidden = self.report.blocked.as_ref().is_some_and(|failure| failure.reason == Reason::Forbidden);
+        let is_forbidden = self
+            .report
+            .blocked
+            .as_ref()
+            .is_some_and(|failure| failure.reason == Reason::Forbidden);
         if is_forbidden && self.account_is_missing().await {
             let account = self.bundle.spec.account();
-            self.report.notes.push(format!("ServiceAccount {account} does not exist; check spec.serviceAccountName."));
+            self.report.notes.push(format!(
+                "ServiceAccount {account} does not exist; check spec.serviceAccountName."
+            ));
         }
     }
 
     fn measure(&self, took: Duration) {
-        let verdict = self.report.verdict(&self.slot.bundle().raw_status.value()).err();
+        let verdict = self
+            .report
+            .verdict(&self.slot.bundle().raw_status.value())
+            .err();
         let outcome = match &verdict {
             None => "ready",
             Some(failure) if failure.is_stalled() => "stalled",
             Some(failure) if failure.retry == Retry::Soon => "retrying",
             Some(_) => "waiting",
         };
-        METRICS.reconciles.get_or_create(&[("outcome", outcome)]).observe(took.as_secs_f64());
-        let state = verdict.map_or((Reason::Succeeded, false), |failure| (failure.reason, failure.is_stalled()));
+        METRICS
+            .reconciles
+            .get_or_create(&[("outcome", outcome)])
+            .observe(took.as_secs_f64());
+        let state = verdict.map_or((Reason::Succeeded, false), |failure| {
+            (failure.reason, failure.is_stalled())
+        });
         METRICS.set_bundle(&self.bundle.key, Some(state));
     }
 
@@ -156,7 +193,11 @@ impl<'a> Pass<'a> {
     fn suspend(&mut self) -> Failure {
         *self.session = Session::new(self.context, self.slot, self.session.view.joined_late);
         let spec = &self.bundle.spec;
-        let reason = spec.suspend_reason.as_ref().map(|reason| format!("{reason}: ")).unwrap_or_default();
+        let reason = spec
+            .suspend_reason
+            .as_ref()
+            .map(|reason| format!("{reason}: "))
+            .unwrap_or_default();
         let until = spec.suspend_until.as_ref().map(|until| until.0);
         // An hour at a time, so that a step of the clock is noticed.
         let left = until.map(|until| {
@@ -166,7 +207,10 @@ impl<'a> Pass<'a> {
         });
         self.wake_by(left.map(|left| Instant::now() + left));
         let end = until.map_or("spec.suspend is unset".into(), format_time);
-        Failure::waiting(Reason::Suspended, format!("{reason}nothing is applied, repaired or checked until {end}"))
+        Failure::waiting(
+            Reason::Suspended,
+            format!("{reason}nothing is applied, repaired or checked until {end}"),
+        )
     }
 
     pub async fn report_only(mut self, failure: Failure) {
@@ -181,7 +225,11 @@ impl<'a> Pass<'a> {
 
     /// Fails once the spec has changed or the bundle is being deleted, so that the newer wish need not wait.
     pub fn still_current(&self) -> Progress {
-        if self.slot.bundle().generation == self.bundle.generation { Ok(()) } else { Err(superseded()) }
+        if self.slot.bundle().generation == self.bundle.generation {
+            Ok(())
+        } else {
+            Err(superseded())
+        }
     }
 }
 

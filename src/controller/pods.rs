@@ -16,9 +16,15 @@ const MAX_EXPLAINED: usize = 5;
 impl Pass<'_> {
     /// A pod's trouble does not show on its workload, so pods are polled, less and less often, while it is unhealthy.
     pub async fn look_at_pods(&mut self, unhealthy: &[(&Member, Health)]) {
-        let started = unhealthy.iter().filter(|(member, _)| self.session.books.ledger.receipt(member).is_some());
-        let workloads = started
-            .filter_map(|(member, _)| Some((&member.id, health::pod_selector(&member.id.kind, &member.json.value())?)));
+        let started = unhealthy
+            .iter()
+            .filter(|(member, _)| self.session.books.ledger.receipt(member).is_some());
+        let workloads = started.filter_map(|(member, _)| {
+            Some((
+                &member.id,
+                health::pod_selector(&member.id.kind, &member.json.value())?,
+            ))
+        });
         let workloads: Vec<_> = workloads.take(MAX_EXPLAINED).collect();
         let pods = &mut self.session.memo.pods;
         if workloads.is_empty() {
@@ -33,13 +39,29 @@ impl Pass<'_> {
                     let trouble = health::trouble_of_pod(&pod["status"])
                         .filter(|_| pod["metadata"]["deletionTimestamp"].is_null());
                     cause = cause.take().or(trouble.map(|trouble| {
-                        format!("pod {}: {}", text(&pod["metadata"]["name"]), api::truncate(&trouble, 400))
+                        format!(
+                            "pod {}: {}",
+                            text(&pod["metadata"]["name"]),
+                            api::truncate(&trouble, 400)
+                        )
                     }));
                 };
-                if let Err(ApiError::Denied(_)) =
-                    self.target.api.list(&address, Query { labels: &labels, ..Query::default() }, note).await
+                if let Err(ApiError::Denied(_)) = self
+                    .target
+                    .api
+                    .list(
+                        &address,
+                        Query {
+                            labels: &labels,
+                            ..Query::default()
+                        },
+                        note,
+                    )
+                    .await
                 {
-                    cause = Some("its pods' cause is unknown, since the account may not list pods".into());
+                    cause = Some(
+                        "its pods' cause is unknown, since the account may not list pods".into(),
+                    );
                 }
                 pods.found.extend(cause.map(|cause| (id.clone(), cause)));
             }

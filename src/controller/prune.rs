@@ -27,7 +27,11 @@ impl Removed {
         Failure::summarize(
             self.refused
                 .iter()
-                .map(|(id, error)| error.failure(Reason::PruneFailed).at(format!("removing {id}")))
+                .map(|(id, error)| {
+                    error
+                        .failure(Reason::PruneFailed)
+                        .at(format!("removing {id}"))
+                })
                 .collect(),
         )?;
         if self.leaving.is_empty() {
@@ -35,7 +39,10 @@ impl Removed {
         }
         Err(Failure::waiting(
             waiting,
-            format!("waiting for {} to go; if this lasts, look at their finalizers", name_some(&self.leaving)),
+            format!(
+                "waiting for {} to go; if this lasts, look at their finalizers",
+                name_some(&self.leaving)
+            ),
         ))
     }
 }
@@ -47,7 +54,12 @@ pub fn name_some(ids: &[ObjectId]) -> String {
 impl Pass<'_> {
     pub async fn prune(&mut self, revision: &Revision, healths: &[Health]) -> Progress {
         // A newest spec that is held up may want these objects again.
-        if self.report.blocked.as_ref().is_some_and(|blocked| blocked.reason != Reason::RolledBack) {
+        if self
+            .report
+            .blocked
+            .as_ref()
+            .is_some_and(|blocked| blocked.reason != Reason::RolledBack)
+        {
             return Ok(());
         }
         let result = match self.session.memo.pruning.pausing() {
@@ -69,23 +81,41 @@ impl Pass<'_> {
         removals.retain(|removal| ledger.may_remove.contains(&removal.digest().fingerprint()));
         // These stay members until they are taken: released, they would be nobody's should the heir change its mind.
         let wanted = self.wanted_by_heirs(&removals).await?;
-        let spared = Vec::from_iter(removals.extract_if(.., |removal| !removal.keep && wanted.contains(&removal.id)));
+        let spared = Vec::from_iter(
+            removals.extract_if(.., |removal| !removal.keep && wanted.contains(&removal.id)),
+        );
         if !spared.is_empty() {
             let ids = Vec::from_iter(spared.iter().map(|removal| removal.id.clone()));
-            self.report.notes.push(format!("Left for another bundle to take over: {}", name_some(&ids)));
+            self.report.notes.push(format!(
+                "Left for another bundle to take over: {}",
+                name_some(&ids)
+            ));
         }
         let ledger = &self.session.books.ledger;
         let returned = ledger.returned(revision, spec);
         if !removals.is_empty() || !returned.is_empty() {
             // The old pods may still need the old objects. What has not changed since has no say in that.
-            let is_recent =
-                |member| ledger.receipt(member).is_some_and(|receipt| receipt.number > ledger.pruned_through);
-            let mut changed = revision.members.iter().zip(healths).filter(|(member, _)| is_recent(member));
-            if spec.waits() && !removals.is_empty() && changed.any(|(_, health)| !health.is_healthy()) {
+            let is_recent = |member| {
+                ledger
+                    .receipt(member)
+                    .is_some_and(|receipt| receipt.number > ledger.pruned_through)
+            };
+            let mut changed = revision
+                .members
+                .iter()
+                .zip(healths)
+                .filter(|(member, _)| is_recent(member));
+            if spec.waits()
+                && !removals.is_empty()
+                && changed.any(|(_, health)| !health.is_healthy())
+            {
                 let ids = Vec::from_iter(removals.into_iter().map(|removal| removal.id));
                 return Err(Failure::waiting(
                     Reason::Progressing,
-                    format!("To be pruned once healthy, or with spec.wait false: {}", name_some(&ids)),
+                    format!(
+                        "To be pruned once healthy, or with spec.wait false: {}",
+                        name_some(&ids)
+                    ),
                 ));
             }
             self.confirm_live().await?;
@@ -101,7 +131,10 @@ impl Pass<'_> {
             removed.progress(Reason::Progressing)?;
         }
         let ledger = &mut self.session.books.ledger;
-        ledger.may_remove = spared.iter().map(|removal| removal.digest().fingerprint()).collect();
+        ledger.may_remove = spared
+            .iter()
+            .map(|removal| removal.digest().fingerprint())
+            .collect();
         ledger.pruned_through = ledger.in_force().map_or(0, |entry| entry.number);
         self.narrow(revision).await
     }
@@ -125,7 +158,9 @@ impl Pass<'_> {
         for step in removals.chunk_by(|a, b| a.keep == b.keep && (a.keep || a.step() == b.step())) {
             let runs: Vec<_> = step
                 .iter()
-                .map(|removal| async { (removal.id.clone(), Box::pin(remove(&target, removal)).await) })
+                .map(|removal| async {
+                    (removal.id.clone(), Box::pin(remove(&target, removal)).await)
+                })
                 .collect();
             let mut runs = stream::iter(runs).buffer_unordered(FAN_OUT);
             while let Some((id, result)) = runs.next().await {
@@ -150,7 +185,11 @@ impl Pass<'_> {
 
     /// Forgets kinds and namespaces, each only once a consistent read shows no member there.
     async fn narrow(&mut self, revision: &Revision) -> Progress {
-        let members = self.sight.seen.iter().filter(|(_, observed)| observed.fields.is_some());
+        let members = self
+            .sight
+            .seen
+            .iter()
+            .filter(|(_, observed)| observed.fields.is_some());
         let mut needed: Inventory = members.map(|(id, _)| id).collect();
         needed.extend(Inventory::of(revision));
         let recorded = &self.session.books.ledger.inventory;
@@ -160,12 +199,25 @@ impl Pass<'_> {
         let spare_namespaces = &recorded.namespaces - &needed.namespaces;
         for kind in &recorded.kinds {
             let is_needed = needed.kinds.contains(kind);
-            let namespaces = if is_needed { &spare_namespaces } else { &recorded.namespaces };
-            let vacant = self.session.view.is_vacant(&self.target, kind, namespaces, !is_needed).await;
-            if !vacant
-                .map_err(|error| error.failure(Reason::PruneFailed).at(format!("looking for leftovers of {kind}")))?
-            {
-                return Err(Failure::transient(Reason::Progressing, format!("waiting for the last {kind} to go")));
+            let namespaces = if is_needed {
+                &spare_namespaces
+            } else {
+                &recorded.namespaces
+            };
+            let vacant = self
+                .session
+                .view
+                .is_vacant(&self.target, kind, namespaces, !is_needed)
+                .await;
+            if !vacant.map_err(|error| {
+                error
+                    .failure(Reason::PruneFailed)
+                    .at(format!("looking for leftovers of {kind}"))
+            })? {
+                return Err(Failure::transient(
+                    Reason::Progressing,
+                    format!("waiting for the last {kind} to go"),
+                ));
             }
         }
         self.session.books.ledger.inventory = needed;

@@ -128,7 +128,8 @@ impl Session {
         let mut view = View::default();
         view.joined_late = joined_late;
         // Spread over one interval, so that bundles that start together are not audited together.
-        let first_audit = Duration::from(context.options.audit_interval).mul_f64(0.25 + fastrand::f64());
+        let first_audit =
+            Duration::from(context.options.audit_interval).mul_f64(0.25 + fastrand::f64());
         Self {
             asked: None,
             books: Books::default(),
@@ -139,7 +140,10 @@ impl Session {
             view,
             guests: Reader::new(slot.waker.clone()),
             references: Reader::new(slot.waker.clone()),
-            audit: Audit { due_at: Instant::now() + first_audit, next_member: 0 },
+            audit: Audit {
+                due_at: Instant::now() + first_audit,
+                next_member: 0,
+            },
             memo: Memo::default(),
         }
     }
@@ -149,19 +153,30 @@ impl Session {
         (self.view, self.memo) = Default::default();
         self.view.joined_late = true;
         self.memo.inputs.invalidate();
-        (self.guests, self.references) = (Reader::new(slot.waker.clone()), Reader::new(slot.waker.clone()));
+        (self.guests, self.references) = (
+            Reader::new(slot.waker.clone()),
+            Reader::new(slot.waker.clone()),
+        );
     }
 
     pub fn has_handled(&self, bundle: &Bundle) -> bool {
-        self.asked.as_ref().is_some_and(|asked| *asked == Asked::of(bundle))
+        self.asked
+            .as_ref()
+            .is_some_and(|asked| *asked == Asked::of(bundle))
     }
 
     /// Forgets the memo where the user has asked for something new.
     pub fn turn_to(&mut self, bundle: &Bundle) {
         if !self.has_handled(bundle) {
             // The old triggers keep their watches running until new ones are set. The old candidate spares a render.
-            let Memo { inputs, candidate, .. } = std::mem::take(&mut self.memo);
-            self.memo = Memo { inputs, candidate, ..Memo::default() };
+            let Memo {
+                inputs, candidate, ..
+            } = std::mem::take(&mut self.memo);
+            self.memo = Memo {
+                inputs,
+                candidate,
+                ..Memo::default()
+            };
             self.memo.inputs.invalidate();
             self.kubeconfig.invalidate();
             self.guests.invalidate();

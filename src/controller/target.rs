@@ -11,7 +11,11 @@ use std::sync::Arc;
 impl Pass<'_> {
     pub async fn connect(&mut self) -> Progress {
         let session = &mut *self.session;
-        let target = self.context.remotes.target(&self.bundle, &self.home, &mut session.kubeconfig).await;
+        let target = self
+            .context
+            .remotes
+            .target(&self.bundle, &self.home, &mut session.kubeconfig)
+            .await;
         session.kubeconfig.sweep();
         self.target = target?;
         let ledger = &session.books.ledger;
@@ -37,14 +41,21 @@ impl Pass<'_> {
     }
 
     pub async fn warn_of_move(&self) {
-        let message =
-            "The bundle now points at another cluster. Its members in the former one stay there, with their labels.";
-        self.event(Severity::Warning, Reason::Abandoned, message).await;
+        let message = "The bundle now points at another cluster. Its members in the former one stay there, with their labels.";
+        self.event(Severity::Warning, Reason::Abandoned, message)
+            .await;
     }
 
     pub async fn look(&mut self) {
         let earlier = std::mem::take(&mut self.sight.endings);
-        self.sight = self.session.view.look(&self.target, &self.session.books.ledger.inventory).await;
-        self.sight.endings = earlier.into_iter().chain(std::mem::take(&mut self.sight.endings)).collect();
+        self.sight = self
+            .session
+            .view
+            .look(&self.target, &self.session.books.ledger.inventory)
+            .await;
+        self.sight.endings = earlier
+            .into_iter()
+            .chain(std::mem::take(&mut self.sight.endings))
+            .collect();
     }
 }

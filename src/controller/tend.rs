@@ -41,30 +41,55 @@ impl Task<'_> {
             compare: false,
             rerun: self.rerun,
         };
-        let apply = async |attempt| applier.apply(attempt).await.map_err(|error| error.failure(member));
+        let apply = async |attempt| {
+            applier
+                .apply(attempt)
+                .await
+                .map_err(|error| error.failure(member))
+        };
         if self.need == Need::Apply {
             return apply(attempt).await.map(Tended::Applied);
         }
         // Where some changes are allowed, a changed fingerprint is only a reason to look.
-        let is_tolerant = self.observed.as_ref().is_some_and(|observed| observed.replicas == Replicas::Autoscaler)
+        let is_tolerant = self
+            .observed
+            .as_ref()
+            .is_some_and(|observed| observed.replicas == Replicas::Autoscaler)
             || !drift.ignore.is_empty() && !drift.ignored_paths(&member.json.value()).is_empty();
         let corrects = drift.mode == DriftMode::Correct;
         if !corrects || self.need == Need::Verify || is_tolerant && self.need == Need::Restore {
-            let mut outcome = apply(Attempt { dry_run: true, compare: true, ..attempt }).await?;
-            let paths = outcome.before.as_ref().map(|before| changed_paths(before, &outcome.after));
+            let mut outcome = apply(Attempt {
+                dry_run: true,
+                compare: true,
+                ..attempt
+            })
+            .await?;
+            let paths = outcome
+                .before
+                .as_ref()
+                .map(|before| changed_paths(before, &outcome.after));
             let manager = &applier.target.owner.manager;
             let holds_all = outcome.before.as_ref().is_some_and(|before| {
-                managed::fingerprint(before, manager) == managed::fingerprint(&outcome.after, manager)
+                managed::fingerprint(before, manager)
+                    == managed::fingerprint(&outcome.after, manager)
             });
-            let has_strays = corrects && drift.remove_manual_fields && !self.manual_fields(applier).is_empty();
-            if paths.as_ref().is_some_and(Vec::is_empty) && (holds_all || is_tolerant || !corrects) && !has_strays {
+            let has_strays =
+                corrects && drift.remove_manual_fields && !self.manual_fields(applier).is_empty();
+            if paths.as_ref().is_some_and(Vec::is_empty)
+                && (holds_all || is_tolerant || !corrects)
+                && !has_strays
+            {
                 if corrects || is_tolerant {
                     outcome.after = outcome.before.take().unwrap_or_default();
                 }
                 return Ok(Tended::InSync(outcome));
             }
             if !corrects {
-                let failure = Failure::new(Reason::DriftDetected, Retry::Waiting, self.describe(paths.as_deref()));
+                let failure = Failure::new(
+                    Reason::DriftDetected,
+                    Retry::Waiting,
+                    self.describe(paths.as_deref()),
+                );
                 return Ok(Tended::Drifted(outcome, failure));
             }
         }
@@ -73,7 +98,11 @@ impl Task<'_> {
             None => return Ok(Tended::InSync(outcome)),
             Some(Action::Create) => self.describe(None),
             Some(_) => self.describe(Some(
-                &outcome.before.as_ref().map(|before| changed_paths(before, &outcome.after)).unwrap_or_default(),
+                &outcome
+                    .before
+                    .as_ref()
+                    .map(|before| changed_paths(before, &outcome.after))
+                    .unwrap_or_default(),
             )),
         };
         Ok(Tended::Repaired(outcome, story))
@@ -89,11 +118,21 @@ impl Task<'_> {
     /// `paths` is `None` where the object is gone.
     fn describe(&self, paths: Option<&[String]>) -> String {
         let id = &self.member.id;
-        let Some(paths) = paths else { return format!("{id} was deleted") };
-        let by = self.observed.as_deref().and_then(rival).map(|name| format!(" by {name}")).unwrap_or_default();
+        let Some(paths) = paths else {
+            return format!("{id} was deleted");
+        };
+        let by = self
+            .observed
+            .as_deref()
+            .and_then(rival)
+            .map(|name| format!(" by {name}"))
+            .unwrap_or_default();
         match paths.len() {
             0 => format!("{id} was changed{by}"),
-            _ => format!("{id} was changed{by}: {}", first_few(paths.iter(), MAX_NAMED_FIELDS, ", ")),
+            _ => format!(
+                "{id} was changed{by}: {}",
+                first_few(paths.iter(), MAX_NAMED_FIELDS, ", ")
+            ),
         }
     }
 }

@@ -30,7 +30,12 @@ pub struct Slot {
 
 impl Slot {
     pub fn new(bundle: Arc<Bundle>, is_late: bool) -> Arc<Self> {
-        Arc::new(Self { latest: Mutex::new(bundle), waker: Arc::default(), dismissal: Notify::new(), is_late })
+        Arc::new(Self {
+            latest: Mutex::new(bundle),
+            waker: Arc::default(),
+            dismissal: Notify::new(),
+            is_late,
+        })
     }
 
     pub fn bundle(&self) -> Arc<Bundle> {
@@ -68,7 +73,10 @@ async fn work(context: &Context, slot: &Slot) {
     let mut crashes = Backoff::default();
     loop {
         // Boxed, so that an idle worker holds none of a pass's memory.
-        let wake_at = match AssertUnwindSafe(take_turn(context, slot, &mut session)).catch_unwind().await {
+        let wake_at = match AssertUnwindSafe(take_turn(context, slot, &mut session))
+            .catch_unwind()
+            .await
+        {
             Ok(wake_at) => wake_at,
             Err(_) => {
                 session = Session::new(context, slot, true);
@@ -107,7 +115,11 @@ impl Drop for Waiting {
 }
 
 async fn take_turn(context: &Context, slot: &Slot, session: &mut Session) -> Option<Instant> {
-    let turns = if session.has_handled(&slot.bundle()) { &context.upkeep_turns } else { &context.change_turns };
+    let turns = if session.has_handled(&slot.bundle()) {
+        &context.upkeep_turns
+    } else {
+        &context.change_turns
+    };
     let waiting = Waiting::begin();
     let turn = turns.acquire().await;
     drop(waiting);

@@ -20,10 +20,16 @@ pub struct Health {
 }
 
 impl Health {
-    pub const HEALTHY: Self = Self { state: HealthState::Healthy, message: String::new() };
+    pub const HEALTHY: Self = Self {
+        state: HealthState::Healthy,
+        message: String::new(),
+    };
 
     pub fn new(state: HealthState, message: impl AsRef<str>) -> Self {
-        Self { state, message: truncate(message.as_ref(), 512) }
+        Self {
+            state,
+            message: truncate(message.as_ref(), 512),
+        }
     }
 
     pub fn progressing(message: impl AsRef<str>) -> Self {
@@ -54,7 +60,10 @@ pub fn assess_by(check: &HealthCheck, object: &Value, expressions: &mut Expressi
         (Some(&check.current), HealthState::Healthy),
     ];
     let mut error = None;
-    for (source, state) in steps.into_iter().filter_map(|(source, state)| Some((source?, state))) {
+    for (source, state) in steps
+        .into_iter()
+        .filter_map(|(source, state)| Some((source?, state)))
+    {
         match expressions.test(source, object) {
             Ok(true) if state == HealthState::Healthy => return Health::HEALTHY,
             Ok(true) => return Health::new(state, format!("`{source}` is true")),
@@ -63,5 +72,8 @@ pub fn assess_by(check: &HealthCheck, object: &Value, expressions: &mut Expressi
             Err(cause) => error = Some(cause),
         }
     }
-    Health::progressing(error.map_or_else(|| format!("`{}` is false", check.current), |error| error.to_string()))
+    Health::progressing(error.map_or_else(
+        || format!("`{}` is false", check.current),
+        |error| error.to_string(),
+    ))
 }

@@ -9,7 +9,13 @@ use serde_json::{Value, json};
 pub fn comparable(object: &Value) -> Value {
     let mut object = object.clone();
     pointer::remove(&mut object, "/status");
-    for field in ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"] {
+    for field in [
+        "managedFields",
+        "resourceVersion",
+        "generation",
+        "uid",
+        "creationTimestamp",
+    ] {
         pointer::remove(&mut object, &pointer::join("/metadata", field));
     }
     for key in [marks::DIGEST, marks::LAST_APPLIED, marks::CHANGE_CAUSE] {
@@ -27,7 +33,10 @@ pub fn changed_paths(before: &Value, after: &Value) -> Vec<String> {
         match (before, after) {
             _ if before == after => {}
             (Value::Object(old), Value::Object(new)) => {
-                for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+                for key in old
+                    .keys()
+                    .chain(new.keys().filter(|key| !old.contains_key(*key)))
+                {
                     walk(pointer::join(&path, key), &before[key], &after[key], found);
                 }
             }
@@ -40,6 +49,11 @@ pub fn changed_paths(before: &Value, after: &Value) -> Vec<String> {
         }
     }
     let mut found = Vec::new();
-    walk(String::new(), &comparable(before), &comparable(after), &mut found);
+    walk(
+        String::new(),
+        &comparable(before),
+        &comparable(after),
+        &mut found,
+    );
     found
 }

@@ -36,7 +36,10 @@ pub enum ReadError {
 
 impl From<YamlError> for ReadError {
     fn from(error: YamlError) -> Self {
-        Self::Yaml { file: String::new(), error }
+        Self::Yaml {
+            file: String::new(),
+            error,
+        }
     }
 }
 
@@ -57,18 +60,34 @@ pub struct Documents {
 
 impl Documents {
     pub fn add_file(&mut self, file: &str, bytes: &[u8]) -> Result<(), ReadError> {
-        yaml::read(bytes, |line, value| self.add(format!("{file}, line {line}"), value)).map_err(|error| match error {
-            ReadError::Yaml { error, .. } => ReadError::Yaml { file: file.into(), error },
+        yaml::read(bytes, |line, value| {
+            self.add(format!("{file}, line {line}"), value)
+        })
+        .map_err(|error| match error {
+            ReadError::Yaml { error, .. } => ReadError::Yaml {
+                file: file.into(),
+                error,
+            },
             other => other,
         })
     }
 
     pub fn add(&mut self, place: String, mut value: Value) -> Result<(), ReadError> {
-        let refuse = |problem: &str| Err(ReadError::Shape { place: place.clone(), problem: problem.into() });
+        let refuse = |problem: &str| {
+            Err(ReadError::Shape {
+                place: place.clone(),
+                problem: problem.into(),
+            })
+        };
         if !value.is_object() {
-            return refuse("this is not a Kubernetes object; put `---` between objects, and `#` before comments");
+            return refuse(
+                "this is not a Kubernetes object; put `---` between objects, and `#` before comments",
+            );
         }
-        let (api_version, kind) = (text(&value["apiVersion"]).to_string(), text(&value["kind"]).to_string());
+        let (api_version, kind) = (
+            text(&value["apiVersion"]).to_string(),
+            text(&value["kind"]).to_string(),
+        );
         if let Some(item_kind) = kind.strip_suffix("List")
             && (item_kind.is_empty() || value.get("items").is_some())
         {
@@ -77,7 +96,11 @@ impl Documents {
                 Value::Null => Vec::new(),
                 _ => return refuse("`items` must be a list of objects"),
             };
-            for (index, mut item) in items.into_iter().enumerate().filter(|(_, item)| !item.is_null()) {
+            for (index, mut item) in items
+                .into_iter()
+                .enumerate()
+                .filter(|(_, item)| !item.is_null())
+            {
                 if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
                     item["kind"] = item_kind.into();
                     item["apiVersion"] = api_version.as_str().into();
@@ -121,28 +144,47 @@ mod tests {
 
     fn read(text: &str) -> Result<Vec<(String, String)>, String> {
         let mut documents = Documents::default();
-        documents.add_file("f.yaml", text.as_bytes()).map_err(|error| error.to_string())?;
-        Ok(documents.list.into_iter().map(|document| (document.kind.kind, document.place)).collect())
+        documents
+            .add_file("f.yaml", text.as_bytes())
+            .map_err(|error| error.to_string())?;
+        Ok(documents
+            .list
+            .into_iter()
+            .map(|document| (document.kind.kind, document.place))
+            .collect())
     }
 
     #[test]
     fn lists_unfold_and_typed_items_may_omit_their_kind() {
         let text = "---\n# none\n---\napiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: SecretList, items: [{}]}\n\
             ---\n{apiVersion: a.b/v1, kind: AllowList}";
-        let expected = [("Secret", "f.yaml, line 4, items[0], items[0]"), ("AllowList", "f.yaml, line 9")];
-        assert_eq!(read(text).unwrap(), expected.map(|(kind, place)| (kind.to_string(), place.to_string())));
+        let expected = [
+            ("Secret", "f.yaml, line 4, items[0], items[0]"),
+            ("AllowList", "f.yaml, line 9"),
+        ];
+        assert_eq!(
+            read(text).unwrap(),
+            expected.map(|(kind, place)| (kind.to_string(), place.to_string()))
+        );
     }
 
     #[test]
     fn one_bad_document_fails_the_file_and_is_placed() {
         let error = read("{apiVersion: v1, kind: Secret}\n---\nkind: Secret\n").unwrap_err();
-        assert!(error.starts_with("f.yaml, line 3: the object needs an `apiVersion`"), "{error}");
+        assert!(
+            error.starts_with("f.yaml, line 3: the object needs an `apiVersion`"),
+            "{error}"
+        );
     }
 
     #[test]
     fn the_object_past_the_limit_is_refused() {
         let objects = |count| "{\"apiVersion\": \"v1\", \"kind\": \"Secret\"}\n".repeat(count);
         assert_eq!(read(&objects(MAX_OBJECTS)).unwrap().len(), MAX_OBJECTS);
-        assert!(read(&objects(MAX_OBJECTS + 1)).unwrap_err().contains("line 10001: the bundle has more than 10000"));
+        assert!(
+            read(&objects(MAX_OBJECTS + 1))
+                .unwrap_err()
+                .contains("line 10001: the bundle has more than 10000")
+        );
     }
 }

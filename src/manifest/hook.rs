@@ -30,12 +30,25 @@ pub struct Hook {
 
 impl Hook {
     pub fn of(annotations: &Value) -> Option<Self> {
-        let words =
-            |key: &str| Vec::from_iter(text(&annotations[key]).split(',').map(|word| word.trim().to_ascii_lowercase()));
-        let has_policy = |policy: &str| words("helm.sh/hook-delete-policy").iter().any(|word| word == policy);
+        let words = |key: &str| {
+            Vec::from_iter(
+                text(&annotations[key])
+                    .split(',')
+                    .map(|word| word.trim().to_ascii_lowercase()),
+            )
+        };
+        let has_policy = |policy: &str| {
+            words("helm.sh/hook-delete-policy")
+                .iter()
+                .any(|word| word == policy)
+        };
         // Helm 2 had a hook for CRDs, which are ordinary members here.
-        let events = Some(words("helm.sh/hook")).filter(|events| !matches!(events[0].as_str(), "" | "crd-install"))?;
-        let weight = text(&annotations["helm.sh/hook-weight"]).trim().parse().unwrap_or(0);
+        let events = Some(words("helm.sh/hook"))
+            .filter(|events| !matches!(events[0].as_str(), "" | "crd-install"))?;
+        let weight = text(&annotations["helm.sh/hook-weight"])
+            .trim()
+            .parse()
+            .unwrap_or(0);
         Some(Self {
             events,
             weight,
@@ -55,13 +68,21 @@ impl Hook {
             Occasion::BeforeDelete => &[("pre-delete", false)],
             Occasion::AfterDelete => &[("post-delete", false)],
         };
-        turns.iter().find(|(event, _)| self.events.iter().any(|own| own == event)).map(|(_, is_post)| *is_post)
+        turns
+            .iter()
+            .find(|(event, _)| self.events.iter().any(|own| own == event))
+            .map(|(_, is_post)| *is_post)
     }
 
     /// Tests never do.
     pub fn ever_runs(&self) -> bool {
-        [Occasion::Install, Occasion::Upgrade, Occasion::BeforeDelete, Occasion::AfterDelete]
-            .into_iter()
-            .any(|occasion| self.turn(occasion).is_some())
+        [
+            Occasion::Install,
+            Occasion::Upgrade,
+            Occasion::BeforeDelete,
+            Occasion::AfterDelete,
+        ]
+        .into_iter()
+        .any(|occasion| self.turn(occasion).is_some())
     }
 }

@@ -14,7 +14,13 @@ pub struct GroupKind {
 
 impl GroupKind {
     pub fn new(api_version: &str, kind: &str) -> Self {
-        Self { group: api_version.split_once('/').map_or("", |(group, _)| group).into(), kind: kind.into() }
+        Self {
+            group: api_version
+                .split_once('/')
+                .map_or("", |(group, _)| group)
+                .into(),
+            kind: kind.into(),
+        }
     }
 
     pub fn of(object: &Value) -> Self {
@@ -56,21 +62,31 @@ impl GroupKind {
 
     /// Whether `kubectl rollout` works on it.
     pub fn rolls_out(&self) -> bool {
-        matches!(self.pair(), ("apps", "Deployment" | "StatefulSet" | "DaemonSet"))
+        matches!(
+            self.pair(),
+            ("apps", "Deployment" | "StatefulSet" | "DaemonSet")
+        )
     }
 }
 
 /// `Kind.group`, as ApplySets write it.
 impl fmt::Display for GroupKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.group.is_empty() { f.write_str(&self.kind) } else { write!(f, "{}.{}", self.kind, self.group) }
+        if self.group.is_empty() {
+            f.write_str(&self.kind)
+        } else {
+            write!(f, "{}.{}", self.kind, self.group)
+        }
     }
 }
 
 impl From<String> for GroupKind {
     fn from(text: String) -> Self {
         let (kind, group) = text.split_once('.').unwrap_or((&text, ""));
-        Self { kind: kind.into(), group: group.into() }
+        Self {
+            kind: kind.into(),
+            group: group.into(),
+        }
     }
 }
 
@@ -93,7 +109,11 @@ pub struct IdParts {
 
 impl ObjectId {
     pub fn new(kind: GroupKind, namespace: Option<&str>, name: &str) -> Self {
-        Self(Arc::new(IdParts { kind, namespace: namespace.map(String::from), name: name.into() }))
+        Self(Arc::new(IdParts {
+            kind,
+            namespace: namespace.map(String::from),
+            name: name.into(),
+        }))
     }
 
     pub fn of(object: &Value) -> Self {
@@ -102,15 +122,28 @@ impl ObjectId {
 
     /// For objects that do not state their kind, as in lists and metadata watches.
     pub fn in_kind(kind: GroupKind, object: &Value) -> Self {
-        Self::new(kind, object["metadata"]["namespace"].as_str(), text(&object["metadata"]["name"]))
+        Self::new(
+            kind,
+            object["metadata"]["namespace"].as_str(),
+            text(&object["metadata"]["name"]),
+        )
     }
 
     pub fn of_bundle(key: &BundleKey) -> Self {
-        Self::new(GroupKind::new(api::API_VERSION, api::KIND), Some(&key.namespace), &key.name)
+        Self::new(
+            GroupKind::new(api::API_VERSION, api::KIND),
+            Some(&key.namespace),
+            &key.name,
+        )
     }
 
     pub fn digest(&self) -> Digest {
-        Digest::of([&self.kind.group, &self.kind.kind, self.namespace.as_deref().unwrap_or_default(), &self.name])
+        Digest::of([
+            &self.kind.group,
+            &self.kind.kind,
+            self.namespace.as_deref().unwrap_or_default(),
+            &self.name,
+        ])
     }
 
     pub fn fingerprint(&self) -> Fingerprint {

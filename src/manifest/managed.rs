@@ -22,7 +22,9 @@ pub fn is_applied_by(entry: &Value, name: &str) -> bool {
 
 /// Changes whenever anyone changes or removes a field that this manager applied.
 pub fn fingerprint(object: &Value, name: &str) -> Option<Fingerprint> {
-    let entry = entries(object).iter().find(|entry| is_applied_by(entry, name))?;
+    let entry = entries(object)
+        .iter()
+        .find(|entry| is_applied_by(entry, name))?;
     Some(Digest::of([entry["fieldsV1"].to_string()]).fingerprint())
 }
 
@@ -30,7 +32,9 @@ pub fn fingerprint(object: &Value, name: &str) -> Option<Fingerprint> {
 pub fn paths(entry: &Value, object: &Value) -> Vec<String> {
     fn walk(path: &str, fields: &Value, value: &Value, found: &mut Vec<String>) {
         for (key, below) in fields.as_object().into_iter().flatten() {
-            let is_leaf = below.as_object().is_none_or(|below| below.keys().all(|key| key == "."));
+            let is_leaf = below
+                .as_object()
+                .is_none_or(|below| below.keys().all(|key| key == "."));
             let (path, value, whole) = match key.split_once(':') {
                 Some(("f", name)) => (pointer::join(path, name), &value[name], is_leaf),
                 Some((_, identity)) => {
@@ -39,8 +43,14 @@ pub fn paths(entry: &Value, object: &Value) -> Vec<String> {
                         Some(keys) => keys.iter().all(|(key, wanted)| item[key] == *wanted),
                         None => *item == identity,
                     };
-                    let Some(index) = items(value).iter().position(matches) else { continue };
-                    (format!("{path}/{index}"), &value[index], is_leaf || below.get(".").is_some())
+                    let Some(index) = items(value).iter().position(matches) else {
+                        continue;
+                    };
+                    (
+                        format!("{path}/{index}"),
+                        &value[index],
+                        is_leaf || below.get(".").is_some(),
+                    )
                 }
                 None => continue,
             };
@@ -64,16 +74,23 @@ pub fn paths(entry: &Value, object: &Value) -> Vec<String> {
 /// that it does not state. `None` where no entry is picked.
 pub fn inherit(object: &Value, heir: &str, gives: impl Fn(&Value) -> bool) -> Option<Vec<Value>> {
     fn unite(into: &mut Value, from: &Value) {
-        let (Some(into), Some(from)) = (into.as_object_mut(), from.as_object()) else { return };
+        let (Some(into), Some(from)) = (into.as_object_mut(), from.as_object()) else {
+            return;
+        };
         for (key, below) in from {
             unite(into.entry(key).or_insert(json!({})), below);
         }
     }
     let moves = |entry: &Value| is_applied_by(entry, heir) || gives(entry);
-    entries(object).iter().find(|entry| !is_applied_by(entry, heir) && gives(entry))?;
-    let (moved, mut kept): (Vec<Value>, Vec<Value>) = entries(object).iter().cloned().partition(moves);
+    entries(object)
+        .iter()
+        .find(|entry| !is_applied_by(entry, heir) && gives(entry))?;
+    let (moved, mut kept): (Vec<Value>, Vec<Value>) =
+        entries(object).iter().cloned().partition(moves);
     let mut fields = json!({});
-    moved.iter().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
+    moved
+        .iter()
+        .for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
     kept.push(json!({
         "manager": heir, "operation": "Apply", "apiVersion": object["apiVersion"],
         "time": moved[0]["time"], "fieldsType": "FieldsV1", "fieldsV1": fields,

@@ -16,18 +16,25 @@ impl Mask {
     /// What may be secret in an object: a Secret's data, and the values of environment variables.
     pub fn of_object(object: &Value) -> Self {
         let mut mask = Self::default();
-        for encoded in
-            object["data"].as_object().filter(|_| object["kind"] == "Secret").into_iter().flat_map(|data| data.values())
+        for encoded in object["data"]
+            .as_object()
+            .filter(|_| object["kind"] == "Secret")
+            .into_iter()
+            .flat_map(|data| data.values())
         {
             mask.add(text(encoded));
-            mask.add(&String::from_utf8_lossy(&BASE64_STANDARD.decode(text(encoded)).unwrap_or_default()));
+            mask.add(&String::from_utf8_lossy(
+                &BASE64_STANDARD.decode(text(encoded)).unwrap_or_default(),
+            ));
         }
         mask.add_variables(object);
         mask
     }
 
     fn add_variables(&mut self, node: &Value) {
-        items(&node["env"]).iter().for_each(|variable| self.add_scalars(&variable["value"]));
+        items(&node["env"])
+            .iter()
+            .for_each(|variable| self.add_scalars(&variable["value"]));
         children(node).for_each(|child| self.add_variables(child));
     }
 
@@ -43,9 +50,22 @@ impl Mask {
     /// Adds the value in the forms in which messages quote it.
     pub fn add(&mut self, value: &str) {
         let escaped = Value::from(value).to_string();
-        let forms = [value.trim(), &escaped[1..escaped.len() - 1], &BASE64_STANDARD.encode(value)];
-        let lines = value.lines().map(str::trim).filter(|line| line.len() >= ALWAYS_HIDDEN_FROM);
-        self.0.extend(forms.into_iter().chain(lines).filter(|form| !form.is_empty()).map(String::from));
+        let forms = [
+            value.trim(),
+            &escaped[1..escaped.len() - 1],
+            &BASE64_STANDARD.encode(value),
+        ];
+        let lines = value
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() >= ALWAYS_HIDDEN_FROM);
+        self.0.extend(
+            forms
+                .into_iter()
+                .chain(lines)
+                .filter(|form| !form.is_empty())
+                .map(String::from),
+        );
     }
 
     pub fn hide(&self, message: &str) -> String {
@@ -53,8 +73,8 @@ impl Mask {
         for value in &self.0 {
             for (at, _) in message.match_indices(value.as_str()) {
                 let end = at + value.len();
-                let in_word =
-                    message[..at].ends_with(char::is_alphanumeric) || message[end..].starts_with(char::is_alphanumeric);
+                let in_word = message[..at].ends_with(char::is_alphanumeric)
+                    || message[end..].starts_with(char::is_alphanumeric);
                 if value.len() >= ALWAYS_HIDDEN_FROM || !in_word {
                     hidden[at..end].fill(true);
                 }
@@ -73,7 +93,10 @@ impl Mask {
 }
 
 fn children(node: &Value) -> impl Iterator<Item = &Value> {
-    node.as_object().into_iter().flat_map(|map| map.values()).chain(items(node))
+    node.as_object()
+        .into_iter()
+        .flat_map(|map| map.values())
+        .chain(items(node))
 }
 
 impl std::fmt::Debug for Mask {
@@ -91,7 +114,10 @@ mod tests {
         let mut mask = Mask::default();
         mask.add("p\"ässword");
         mask.add("42");
-        let message = format!("xp\"ässword p\\\"ässword {} 42 422", BASE64_STANDARD.encode("p\"ässword"));
+        let message = format!(
+            "xp\"ässword p\\\"ässword {} 42 422",
+            BASE64_STANDARD.encode("p\"ässword")
+        );
         assert_eq!(mask.hide(&message), "x*** *** *** *** 422");
     }
 }

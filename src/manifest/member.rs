@@ -50,18 +50,29 @@ impl Directives {
             allowed: &'static str,
             parse: impl Fn(&str) -> Option<T>,
         ) -> Result<Option<T>, DirectiveError> {
-            let parsed = |value: &str| parse(value.trim()).ok_or(DirectiveError { key, value: value.into(), allowed });
+            let parsed = |value: &str| {
+                parse(value.trim()).ok_or(DirectiveError {
+                    key,
+                    value: value.into(),
+                    allowed,
+                })
+            };
             annotations[key].as_str().map(parsed).transpose()
         }
         let wave = |key| read(annotations, key, "an integer", |value| value.parse().ok());
         read(annotations, marks::PRUNE, "Disabled or Enabled", |value| {
             matches!(value, "Disabled" | "Enabled").then_some(())
         })?;
-        let mode = read(annotations, marks::APPLY, "IfAbsent or Fields", |value| match value {
-            "IfAbsent" => Some(ApplyMode::IfAbsent),
-            "Fields" => Some(ApplyMode::Fields),
-            _ => None,
-        })?;
+        let mode = read(
+            annotations,
+            marks::APPLY,
+            "IfAbsent or Fields",
+            |value| match value {
+                "IfAbsent" => Some(ApplyMode::IfAbsent),
+                "Fields" => Some(ApplyMode::Fields),
+                _ => None,
+            },
+        )?;
         let recreate = read(annotations, marks::RECREATE, "OnImmutableChange", |value| {
             (value == "OnImmutableChange").then_some(true)
         })?;
@@ -76,21 +87,31 @@ impl Directives {
 
     /// For live objects, whose annotations anyone may have mistyped: what is unclear is kept.
     pub fn of_live(object: &Value) -> Self {
-        Self::of(object)
-            .unwrap_or_else(|_| Self { keep: Self::keep(&object["metadata"]["annotations"]), ..Self::default() })
+        Self::of(object).unwrap_or_else(|_| Self {
+            keep: Self::keep(&object["metadata"]["annotations"]),
+            ..Self::default()
+        })
     }
 
     fn keep(annotations: &Value) -> Option<bool> {
         match annotations[marks::PRUNE].as_str() {
             Some(value) => Some(value.trim() != "Enabled"),
-            None => text(&annotations["helm.sh/resource-policy"]).trim().eq_ignore_ascii_case("keep").then_some(true),
+            None => text(&annotations["helm.sh/resource-policy"])
+                .trim()
+                .eq_ignore_ascii_case("keep")
+                .then_some(true),
         }
     }
 }
 
 impl Member {
     pub fn new(object: &Value, place: String) -> Result<Self, DirectiveError> {
-        Ok(Self::assemble(object, Json::of(object), Directives::of(object)?, place))
+        Ok(Self::assemble(
+            object,
+            Json::of(object),
+            Directives::of(object)?,
+            place,
+        ))
     }
 
     /// From a stored revision. The digest is that of the stored text, however a later release would write it.
@@ -101,7 +122,14 @@ impl Member {
 
     fn assemble(object: &Value, json: Json, directives: Directives, place: String) -> Self {
         let api_version = text(&object["apiVersion"]).into();
-        Self { id: ObjectId::of(object), api_version, digest: Digest::of([json.text()]), directives, json, place }
+        Self {
+            id: ObjectId::of(object),
+            api_version,
+            digest: Digest::of([json.text()]),
+            directives,
+            json,
+            place,
+        }
     }
 
     /// The object as it is sent to the API server.
@@ -115,7 +143,8 @@ impl Member {
             if object["metadata"]["annotations"] == json!({}) {
                 pointer::remove(&mut object, "/metadata/annotations");
             }
-            object["metadata"]["labels"][owner.fields_label()] = marks::label_value(&owner.key.name).into();
+            object["metadata"]["labels"][owner.fields_label()] =
+                marks::label_value(&owner.key.name).into();
             return object;
         }
         self.mark(&mut object, owner);
@@ -124,14 +153,23 @@ impl Member {
 
     pub fn mark(&self, object: &mut Value, owner: &Owner) {
         for (key, value) in owner.labels() {
-            pointer::set(object, &pointer::join("/metadata/labels", key), value.into());
+            pointer::set(
+                object,
+                &pointer::join("/metadata/labels", key),
+                value.into(),
+            );
         }
-        pointer::set(object, &pointer::join("/metadata/annotations", marks::DIGEST), self.digest.to_string().into());
+        pointer::set(
+            object,
+            &pointer::join("/metadata/annotations", marks::DIGEST),
+            self.digest.to_string().into(),
+        );
     }
 
     /// Whether its work is done for good once it has finished.
     pub fn runs_once(&self) -> bool {
-        (self.id.kind.is_job() || self.directives.hook.is_some()) && self.directives.mode != ApplyMode::Fields
+        (self.id.kind.is_job() || self.directives.hook.is_some())
+            && self.directives.mode != ApplyMode::Fields
     }
 
     /// The object and where it was written, for messages.

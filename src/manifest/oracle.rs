@@ -15,13 +15,15 @@ fn by_kubectl(bytes: &[u8]) -> Option<Vec<Value>> {
         .args(["label", "--local", "-f", "f.yaml", "x-", "-o", "json"])
         .output()
         .unwrap();
-    let objects = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map(|object| {
-        let mut object = from_json(&object.unwrap().to_string()).unwrap();
-        if object["metadata"]["labels"] == serde_json::json!({}) {
-            pointer::remove(&mut object, "/metadata/labels");
-        }
-        object
-    });
+    let objects = serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<Value>()
+        .map(|object| {
+            let mut object = from_json(&object.unwrap().to_string()).unwrap();
+            if object["metadata"]["labels"] == serde_json::json!({}) {
+                pointer::remove(&mut object, "/metadata/labels");
+            }
+            object
+        });
     output.status.success().then(|| objects.collect())
 }
 
@@ -29,12 +31,23 @@ fn by_kubectl(bytes: &[u8]) -> Option<Vec<Value>> {
 fn assert_agrees(bytes: &[u8]) {
     let mut documents = Documents::default();
     let read = documents.add_file("f.yaml", bytes);
-    let ours = read.as_ref().ok().map(|()| Vec::from_iter(documents.list.iter().map(|document| document.json.value())));
+    let ours = read
+        .as_ref()
+        .ok()
+        .map(|()| Vec::from_iter(documents.list.iter().map(|document| document.json.value())));
     let theirs = by_kubectl(bytes);
     let text = truncate(&String::from_utf8_lossy(bytes), 400);
-    assert_eq!(ours.as_ref().map(Vec::len), theirs.as_ref().map(Vec::len), "{read:?} for\n{text}");
+    assert_eq!(
+        ours.as_ref().map(Vec::len),
+        theirs.as_ref().map(Vec::len),
+        "{read:?} for\n{text}"
+    );
     for (ours, theirs) in ours.iter().flatten().zip(theirs.iter().flatten()) {
-        assert!(ours == theirs, "differs at {:?} for\n{text}", super::changed_paths(ours, theirs));
+        assert!(
+            ours == theirs,
+            "differs at {:?} for\n{text}",
+            super::changed_paths(ours, theirs)
+        );
     }
 }
 
@@ -46,11 +59,22 @@ fn scalars_mean_what_they_mean_to_kubectl() {
         2001-12-14t21:59:43.10-05:00 9223372036854775807 18446744073709551616 1e18 1e400 1.2.3 inf -nan 0x 1e";
     let mut random = fastrand::Rng::with_seed(7);
     let made = std::iter::repeat_with(|| {
-        (0..random.usize(1..6)).map(|_| char::from(*random.choice(b"00178_.+-exob").unwrap())).collect::<String>()
+        (0..random.usize(1..6))
+            .map(|_| char::from(*random.choice(b"00178_.+-exob").unwrap()))
+            .collect::<String>()
     });
-    let words = known.split_whitespace().map(String::from).chain(made.filter(|word| word != "-").take(3000));
+    let words = known
+        .split_whitespace()
+        .map(String::from)
+        .chain(made.filter(|word| word != "-").take(3000));
     assert_agrees(
-        format!("{HEAD}spec:\n{}", words.map(|word| format!("  'is {word}': {word}\n")).collect::<String>()).as_bytes(),
+        format!(
+            "{HEAD}spec:\n{}",
+            words
+                .map(|word| format!("  'is {word}': {word}\n"))
+                .collect::<String>()
+        )
+        .as_bytes(),
     );
 }
 
@@ -77,8 +101,12 @@ fn structures_mean_what_they_mean_to_kubectl() {
 fn files_split_and_decode_as_for_kubectl() {
     let text = format!("# note\n---\n{HEAD}text: |\n  é\n  b\n--- # two\n\n---\n{HEAD}...\n---\n");
     let json = "{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": \"SecretList\", \"items\": [{\"metadata\": {\"name\": \"a\"}, \"n\": 1.0}]\n}\n";
-    let utf16 =
-        |order: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(order).collect::<Vec<u8>>();
+    let utf16 = |order: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(order)
+            .collect::<Vec<u8>>()
+    };
     assert_agrees(&utf16(u16::to_le_bytes));
     assert_agrees(&utf16(u16::to_be_bytes));
     for text in [
@@ -104,6 +132,8 @@ fn real_manifests_read_as_for_kubectl() {
     let files = ["kube-prometheus", "kube-prometheus/setup"]
         .into_iter()
         .flat_map(|folder| std::fs::read_dir(format!("{corpus}/{folder}")).unwrap());
-    let texts: Vec<_> = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();
+    let texts: Vec<_> = files
+        .filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok())
+        .collect();
     assert_agrees(texts.join("\n---\n").as_bytes());
 }

@@ -7,14 +7,20 @@ pub fn join(parent: &str, key: &str) -> String {
 }
 
 fn split(pointer: &str) -> Option<(&str, String)> {
-    pointer.rsplit_once('/').map(|(parent, key)| (parent, key.replace("~1", "/").replace("~0", "~")))
+    pointer
+        .rsplit_once('/')
+        .map(|(parent, key)| (parent, key.replace("~1", "/").replace("~0", "~")))
 }
 
 pub fn remove(root: &mut Value, pointer: &str) -> Option<Value> {
     let (parent, key) = split(pointer)?;
     match root.pointer_mut(parent)? {
         Value::Object(map) => map.remove(&key),
-        Value::Array(items) => key.parse().ok().filter(|index| *index < items.len()).map(|index| items.remove(index)),
+        Value::Array(items) => key
+            .parse()
+            .ok()
+            .filter(|index| *index < items.len())
+            .map(|index| items.remove(index)),
         _ => None,
     }
 }
@@ -35,5 +41,6 @@ pub fn set(root: &mut Value, pointer: &str, value: Value) {
 
 /// Whether `path` is `ancestor` or lies below it.
 pub fn is_within(path: &str, ancestor: &str) -> bool {
-    path.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    path.strip_prefix(ancestor)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

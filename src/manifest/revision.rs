@@ -24,13 +24,20 @@ impl Revision {
         members.sort_by(|a, b| a.id.cmp(&b.id));
         members.shrink_to_fit();
         let digest = Digest::of(members.iter().map(|member| member.digest));
-        Self { digest, members, dormant: Vec::new(), occasion: None, mask }
+        Self {
+            digest,
+            members,
+            dormant: Vec::new(),
+            occasion: None,
+            mask,
+        }
     }
 
     /// The same revision, with just the hooks that the occasion calls for.
     pub fn on(self: &Arc<Self>, occasion: Occasion) -> Arc<Self> {
         let is_deletion = matches!(occasion, Occasion::BeforeDelete | Occasion::AfterDelete);
-        if self.occasion == Some(occasion) || !is_deletion && self.all().all(|member| member.directives.hook.is_none())
+        if self.occasion == Some(occasion)
+            || !is_deletion && self.all().all(|member| member.directives.hook.is_none())
         {
             return self.clone();
         }
@@ -39,17 +46,34 @@ impl Revision {
         for (index, member) in all.iter_mut().enumerate() {
             if let Some(hook) = &mut member.directives.hook {
                 hook.is_post = hook.turn(occasion) == Some(true);
-                hook.rank = if member.id.kind.runs_to_an_end() { index + 1 } else { 0 };
+                hook.rank = if member.id.kind.runs_to_an_end() {
+                    index + 1
+                } else {
+                    0
+                };
                 // So that it counts as changed, and runs, once for each revision.
-                member.digest =
-                    Digest::of([member.json.text(), &self.digest.to_string(), &(occasion as u8).to_string()]);
+                member.digest = Digest::of([
+                    member.json.text(),
+                    &self.digest.to_string(),
+                    &(occasion as u8).to_string(),
+                ]);
             }
         }
         all.sort_by(|a, b| a.id.cmp(&b.id));
         let (members, dormant) = all.into_iter().partition(|member| {
-            member.directives.hook.as_ref().map_or(!is_deletion, |hook| hook.turn(occasion).is_some())
+            member
+                .directives
+                .hook
+                .as_ref()
+                .map_or(!is_deletion, |hook| hook.turn(occasion).is_some())
         });
-        Arc::new(Self { digest: self.digest, members, dormant, occasion: Some(occasion), mask: self.mask.clone() })
+        Arc::new(Self {
+            digest: self.digest,
+            members,
+            dormant,
+            occasion: Some(occasion),
+            mask: self.mask.clone(),
+        })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Member> {
@@ -58,12 +82,15 @@ impl Revision {
 
     /// Whether the manifests held nothing. The namespace that `createNamespace` adds does not count.
     pub fn is_empty(&self) -> bool {
-        self.all().all(|member| member.place == Self::CREATED_NAMESPACE)
+        self.all()
+            .all(|member| member.place == Self::CREATED_NAMESPACE)
     }
 
     pub fn member(&self, id: &ObjectId) -> Option<&Member> {
-        [&self.members, &self.dormant]
-            .into_iter()
-            .find_map(|list| list.binary_search_by(|member| member.id.cmp(id)).ok().map(|index| &list[index]))
+        [&self.members, &self.dormant].into_iter().find_map(|list| {
+            list.binary_search_by(|member| member.id.cmp(id))
+                .ok()
+                .map(|index| &list[index])
+        })
     }
 }

@@ -6,8 +6,12 @@ use serde_json::{Number, Value};
 pub fn resolve(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Value::Bool(true),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Value::Bool(false),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Value::Bool(true)
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Value::Bool(false)
+        }
         ".nan" | ".NaN" | ".NAN" => return None,
         _ if matches!(unsigned(text), ".inf" | ".Inf" | ".INF") => return None,
         _ => number(text).map_or_else(|| text.into(), Value::Number),
@@ -20,7 +24,8 @@ fn unsigned(text: &str) -> &str {
 
 fn number(text: &str) -> Option<Number> {
     let between_digits = |(at, _): (usize, &str)| {
-        text[..at].ends_with(|c: char| c.is_ascii_digit()) && text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
+        text[..at].ends_with(|c: char| c.is_ascii_digit())
+            && text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
     };
     let may_be_number = match text.chars().next()? {
         '.' => text.match_indices('_').all(between_digits),
@@ -32,7 +37,9 @@ fn number(text: &str) -> Option<Number> {
     let plain = text.replace('_', "");
     integer(&plain).or_else(|| {
         // Rust also reads "inf" and "nan", which are words here.
-        let decimal = plain.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+        let decimal = plain
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
         plain.parse().ok().filter(|_| decimal).and_then(from_float)
     })
 }
@@ -46,8 +53,16 @@ fn integer(text: &str) -> Option<Number> {
         [b'0', _, ..] => (8, &body[1..]),
         _ => (10, body),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    match i64::try_from(if text.starts_with('-') { -magnitude } else { magnitude }) {
+    let magnitude = i128::from(
+        u64::from_str_radix(digits, radix)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?,
+    );
+    match i64::try_from(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    }) {
         Ok(value) => Some(value.into()),
         Err(_) if body.len() == text.len() => Number::from_f64(magnitude as f64),
         Err(_) => None,

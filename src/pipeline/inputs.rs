@@ -24,7 +24,9 @@ pub struct Inputs {
 impl Inputs {
     /// Whether they can be rendered, or only compared.
     pub fn has_files(&self) -> bool {
-        self.sources.iter().all(|(fetched, _)| fetched.tree.is_some())
+        self.sources
+            .iter()
+            .all(|(fetched, _)| fetched.tree.is_some())
     }
 }
 
@@ -47,30 +49,47 @@ impl Gatherer<'_> {
             let remedy = "add `jinja: {}` to a source, or move them under a source's `helm`";
             return Err(Failure::permanent(
                 Reason::InvalidSpec,
-                format!("spec.values and spec.valuesFrom are for Jinja, which no source uses; {remedy}"),
+                format!(
+                    "spec.values and spec.valuesFrom are for Jinja, which no source uses; {remedy}"
+                ),
             ));
         }
-        let (mut mask, mut sources, mut digests) = (Mask::default(), Vec::new(), vec![self.bundle.content]);
+        let (mut mask, mut sources, mut digests) =
+            (Mask::default(), Vec::new(), vec![self.bundle.content]);
         let values = values::collect(self, &spec.values_from, spec.values.as_ref(), &mut mask)
             .await
             .map_err(|failure| failure.at("spec.valuesFrom"))?;
         for (index, source) in spec.sources.iter().enumerate() {
-            let (from, inline) =
-                source.helm.as_ref().map_or((&[][..], None), |helm| (&helm.values_from, helm.values.as_ref()));
-            let both =
-                async { Ok((self.fetch(source, want).await?, values::collect(self, from, inline, &mut mask).await?)) };
-            let (fetched, values) = both.await.map_err(|failure: Failure| failure.at(source.label(index)))?;
+            let (from, inline) = source.helm.as_ref().map_or((&[][..], None), |helm| {
+                (&helm.values_from, helm.values.as_ref())
+            });
+            let both = async {
+                Ok((
+                    self.fetch(source, want).await?,
+                    values::collect(self, from, inline, &mut mask).await?,
+                ))
+            };
+            let (fetched, values) = both
+                .await
+                .map_err(|failure: Failure| failure.at(source.label(index)))?;
             digests.extend([fetched.digest, Digest::of([values.to_string()])]);
             sources.push((fetched, values));
         }
         digests.push(Digest::of([values.to_string()]));
-        Ok(Inputs { sources, values, mask, digest: Digest::of(digests) })
+        Ok(Inputs {
+            sources,
+            values,
+            mask,
+            digest: Digest::of(digests),
+        })
     }
 
     async fn fetch(&mut self, source: &Source, want: Want) -> Result<Fetched, Failure> {
         if let Some(remote) = source.remote() {
             let credentials = match remote.secret_ref() {
-                Some(secret) => Credentials::of(&self.require(&Kind::secrets(), &secret.name).await?),
+                Some(secret) => {
+                    Credentials::of(&self.require(&Kind::secrets(), &secret.name).await?)
+                }
                 None => Credentials::default(),
             };
             let usage = Digest::of([json!([
@@ -83,14 +102,19 @@ impl Gatherer<'_> {
             .to_string()]);
             return Ok(self
                 .fetcher
-                .fetch(remote, &credentials, want, usage, |tree| Layout::digest(tree, source))
+                .fetch(remote, &credentials, want, usage, |tree| {
+                    Layout::digest(tree, source)
+                })
                 .await?);
         }
         let keyed = source
             .config_map
             .as_ref()
             .map(|origin| (Kind::config_maps(), origin))
-            .or(source.secret.as_ref().map(|origin| (Kind::secrets(), origin)));
+            .or(source
+                .secret
+                .as_ref()
+                .map(|origin| (Kind::secrets(), origin)));
         let tree = match keyed {
             Some((kind, origin)) => {
                 let (mut objects, name, keys) = (Vec::new(), &origin.name, origin.keys.clone());
@@ -104,15 +128,22 @@ impl Gatherer<'_> {
             None => {
                 let mut tree = Tree::default();
                 tree.picked = true;
-                tree.insert("inline", source.inline.clone().unwrap_or_default().into()).map(|()| tree)?
+                tree.insert("inline", source.inline.clone().unwrap_or_default().into())
+                    .map(|()| tree)?
             }
         };
         let digest = Layout::digest(&tree, source);
-        Ok(Fetched { tree: Some(Arc::new(tree)), revision: digest.into(), digest })
+        Ok(Fetched {
+            tree: Some(Arc::new(tree)),
+            revision: digest.into(),
+            digest,
+        })
     }
 
     async fn require(&mut self, kind: &Arc<Kind>, name: &str) -> Result<Value, Failure> {
-        self.read(kind, name).await?.ok_or_else(|| self.missing(kind, name))
+        self.read(kind, name)
+            .await?
+            .ok_or_else(|| self.missing(kind, name))
     }
 
     pub(super) fn missing(&self, kind: &Kind, name: &str) -> Failure {
@@ -125,14 +156,28 @@ impl Gatherer<'_> {
         )
     }
 
-    pub(super) async fn read(&mut self, kind: &Arc<Kind>, name: &str) -> Result<Option<Value>, Failure> {
+    pub(super) async fn read(
+        &mut self,
+        kind: &Arc<Kind>,
+        name: &str,
+    ) -> Result<Option<Value>, Failure> {
         let address = Address::all(kind, Some(&self.bundle.key.namespace)).named(name);
-        if let Some(object) = self.beside.iter().find(|object| ObjectId::of(object) == address.id()) {
+        if let Some(object) = self
+            .beside
+            .iter()
+            .find(|object| ObjectId::of(object) == address.id())
+        {
             return Ok(Some(object.clone()));
         }
         let home = self.home.ok_or_else(|| {
-            Failure::permanent(Reason::SourceUnavailable, format!("reading {} takes a cluster", address.id()))
+            Failure::permanent(
+                Reason::SourceUnavailable,
+                format!("reading {} takes a cluster", address.id()),
+            )
         })?;
-        self.reader.read(home, &address).await.map_err(|error| error.failure(Reason::SourceUnavailable))
+        self.reader
+            .read(home, &address)
+            .await
+            .map_err(|error| error.failure(Reason::SourceUnavailable))
     }
 }

@@ -23,26 +23,46 @@ pub struct Render<'a> {
 impl Render<'_> {
     pub async fn run(&self, inputs: Inputs) -> Result<(Revision, Vec<SourceStatus>), Failure> {
         let mask = inputs.mask.clone();
-        self.render(inputs).await.map_err(|failure| Failure { message: mask.hide(&failure.message), ..failure })
+        self.render(inputs).await.map_err(|failure| Failure {
+            message: mask.hide(&failure.message),
+            ..failure
+        })
     }
 
     async fn render(&self, inputs: Inputs) -> Result<(Revision, Vec<SourceStatus>), Failure> {
         let (mut documents, mut statuses) = (Documents::default(), Vec::new());
-        for (index, (source, (fetched, helm_values))) in self.bundle.spec.sources.iter().zip(inputs.sources).enumerate()
+        for (index, (source, (fetched, helm_values))) in self
+            .bundle
+            .spec
+            .sources
+            .iter()
+            .zip(inputs.sources)
+            .enumerate()
         {
             let (label, tree) = (source.label(index), fetched.tree.unwrap_or_default());
             let layout = Layout::of(&tree, source).map_err(|failure| failure.at(&label))?;
-            let values = if layout.renderer == Renderer::Jinja { &inputs.values } else { &helm_values };
-            let files =
-                Box::pin(self.files(source, &tree, &layout, values)).await.map_err(|failure| failure.at(&label))?;
+            let values = if layout.renderer == Renderer::Jinja {
+                &inputs.values
+            } else {
+                &helm_values
+            };
+            let files = Box::pin(self.files(source, &tree, &layout, values))
+                .await
+                .map_err(|failure| failure.at(&label))?;
             let (name, release) = (label.clone(), layout.release.clone());
             documents = off_thread(move || {
                 documents.release = release;
-                files.iter().try_for_each(|(path, content)| documents.add_file(&format!("{name} {path}"), content))?;
+                files.iter().try_for_each(|(path, content)| {
+                    documents.add_file(&format!("{name} {path}"), content)
+                })?;
                 Ok(documents)
             })
             .await?;
-            let available_releases = layout.releases.into_iter().take(MAX_LISTED_RELEASES).collect();
+            let available_releases = layout
+                .releases
+                .into_iter()
+                .take(MAX_LISTED_RELEASES)
+                .collect();
             statuses.push(SourceStatus {
                 name: label,
                 revision: fetched.revision,
@@ -53,7 +73,10 @@ impl Render<'_> {
         let bundle = self.bundle.clone();
         let documents = off_thread(move || add_resources(&bundle, documents)).await?;
         let (shapes, bundle) = (self.shapes(&documents).await?, self.bundle.clone());
-        Ok((off_thread(move || render::finish(&bundle, documents, &shapes, inputs.mask)).await?, statuses))
+        Ok((
+            off_thread(move || render::finish(&bundle, documents, &shapes, inputs.mask)).await?,
+            statuses,
+        ))
     }
 
     async fn files(
@@ -80,53 +103,100 @@ impl Render<'_> {
             Renderer::Jinja => jinja::render(tree, root, &self.bundle.key, values).await?,
             Renderer::Plain => Vec::new(),
         };
-        let plain = tree
-            .at(root)
-            .filter(|(path, _)| layout.renderer == Renderer::Plain && (*path == root || tree.is_manifest(root, path)));
-        let rendered = rendered.into_iter().map(|(path, text)| (format!("{path} as rendered"), text.into()));
-        let files = Vec::from_iter(plain.map(|(path, content)| (path.into(), content.clone())).chain(rendered));
+        let plain = tree.at(root).filter(|(path, _)| {
+            layout.renderer == Renderer::Plain && (*path == root || tree.is_manifest(root, path))
+        });
+        let rendered = rendered
+            .into_iter()
+            .map(|(path, text)| (format!("{path} as rendered"), text.into()));
+        let files = Vec::from_iter(
+            plain
+                .map(|(path, content)| (path.into(), content.clone()))
+                .chain(rendered),
+        );
         if files.is_empty() && !self.bundle.spec.prune_guard.allow_empty {
-            let remedy =
-                "only files that end in .yaml, .yml or .json are read; if that is meant, set pruneGuard.allowEmpty";
-            return Err(Failure::permanent(Reason::RenderFailed, format!("it holds no manifests: {remedy}")));
+            let remedy = "only files that end in .yaml, .yml or .json are read; if that is meant, set pruneGuard.allowEmpty";
+            return Err(Failure::permanent(
+                Reason::RenderFailed,
+                format!("it holds no manifests: {remedy}"),
+            ));
         }
         Ok(files)
     }
 
     async fn capabilities(&self) -> Result<helm::Capabilities, Failure> {
-        let mut capabilities = helm::Capabilities { is_upgrade: self.is_upgrade, ..helm::Capabilities::default() };
-        let Some(cluster) = self.cluster else { return Ok(capabilities) };
-        let asked = tokio::try_join!(cluster.api.get_path::<Value>("/version".into()), cluster.kinds.everything());
+        let mut capabilities = helm::Capabilities {
+            is_upgrade: self.is_upgrade,
+            ..helm::Capabilities::default()
+        };
+        let Some(cluster) = self.cluster else {
+            return Ok(capabilities);
+        };
+        let asked = tokio::try_join!(
+            cluster.api.get_path::<Value>("/version".into()),
+            cluster.kinds.everything()
+        );
         let (version, kinds) = asked.map_err(|error| error.failure(Reason::RenderFailed))?;
         capabilities.version = version.map(|version| text(&version["gitVersion"]).into());
-        let names =
-            kinds.iter().flat_map(|kind| [kind.api_version.clone(), format!("{}/{}", kind.api_version, kind.id.kind)]);
-        capabilities.api_versions = std::collections::BTreeSet::from_iter(names).into_iter().collect();
+        let names = kinds.iter().flat_map(|kind| {
+            [
+                kind.api_version.clone(),
+                format!("{}/{}", kind.api_version, kind.id.kind),
+            ]
+        });
+        capabilities.api_versions = std::collections::BTreeSet::from_iter(names)
+            .into_iter()
+            .collect();
         Ok(capabilities)
     }
 
     /// The scope of each kind: from a CRD among the documents, else from the cluster. A kind that is not served is a
     /// failure only for an object that is not excluded.
-    async fn shapes(&self, documents: &[Document]) -> Result<HashMap<GroupKind, Result<Shape, Failure>>, Failure> {
+    async fn shapes(
+        &self,
+        documents: &[Document],
+    ) -> Result<HashMap<GroupKind, Result<Shape, Failure>>, Failure> {
         let mut shapes = HashMap::new();
         for definition in documents.iter().filter(|document| document.kind.is_crd()) {
             let spec = &definition.json.value()["spec"];
-            let has_status =
-                items(&spec["versions"]).iter().any(|version| version["subresources"]["status"].is_object());
-            let kind = GroupKind { group: text(&spec["group"]).into(), kind: text(&spec["names"]["kind"]).into() };
-            shapes.insert(kind, Ok(Shape { namespaced: spec["scope"] != "Cluster", has_status }));
+            let has_status = items(&spec["versions"])
+                .iter()
+                .any(|version| version["subresources"]["status"].is_object());
+            let kind = GroupKind {
+                group: text(&spec["group"]).into(),
+                kind: text(&spec["names"]["kind"]).into(),
+            };
+            shapes.insert(
+                kind,
+                Ok(Shape {
+                    namespaced: spec["scope"] != "Cluster",
+                    has_status,
+                }),
+            );
         }
-        let Some(cluster) = self.cluster else { return Ok(shapes) };
-        for Document { kind, api_version, .. } in documents {
+        let Some(cluster) = self.cluster else {
+            return Ok(shapes);
+        };
+        for Document {
+            kind, api_version, ..
+        } in documents
+        {
             if !shapes.contains_key(kind) {
-                let found = match cluster.kinds.require(api_version, &kind.kind, Reason::InvalidManifest).await {
+                let found = match cluster
+                    .kinds
+                    .require(api_version, &kind.kind, Reason::InvalidManifest)
+                    .await
+                {
                     // A patch may yet change the version; if none does, the preflight says so.
                     Err(failure) => cluster.kinds.any(kind).await.ok().flatten().ok_or(failure),
                     found => found,
                 };
                 shapes.insert(
                     kind.clone(),
-                    found.map(|kind| Shape { namespaced: kind.namespaced, has_status: kind.has_status }),
+                    found.map(|kind| Shape {
+                        namespaced: kind.namespaced,
+                        has_status: kind.has_status,
+                    }),
                 );
             }
         }
@@ -145,11 +215,16 @@ pub async fn off_thread<T: Send + 'static>(
 
 fn add_resources(bundle: &Bundle, mut documents: Documents) -> Result<Vec<Document>, Failure> {
     documents.release = None;
-    documents.list.iter_mut().for_each(|document| document.is_from_source = true);
+    documents
+        .list
+        .iter_mut()
+        .for_each(|document| document.is_from_source = true);
     for (index, resource) in bundle.spec.resources.iter().enumerate() {
         let place = format!("resources[{index}]");
-        let object = yaml::from_json(resource.text())
-            .map_err(|problem| ReadError::Shape { place: place.clone(), problem: problem.to_string() })?;
+        let object = yaml::from_json(resource.text()).map_err(|problem| ReadError::Shape {
+            place: place.clone(),
+            problem: problem.to_string(),
+        })?;
         documents.add(place, object)?;
     }
     Ok(documents.list)

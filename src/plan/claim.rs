@@ -19,14 +19,31 @@ pub enum Claim {
 }
 
 /// `receipt` is the last one for this object, whatever its content.
-pub fn claim(member: &Member, live: &Value, receipt: Option<&Receipt>, owner: &Owner, spec: &Spec) -> Claim {
+pub fn claim(
+    member: &Member,
+    live: &Value,
+    receipt: Option<&Receipt>,
+    owner: &Owner,
+    spec: &Spec,
+) -> Claim {
     let metadata = &live["metadata"];
-    let (labels, released_by) = (&metadata["labels"], text(&metadata["annotations"][marks::RELEASED_BY]));
+    let (labels, released_by) = (
+        &metadata["labels"],
+        text(&metadata["annotations"][marks::RELEASED_BY]),
+    );
     let held_before = receipt.filter(|receipt| !receipt.guest);
-    let same_uid = held_before.is_some_and(|receipt| receipt.uid == Digest::of([text(&metadata["uid"])]).fingerprint());
-    let mut givers = spec.take_over_from.iter().map(|giver| owner.sibling(&giver.name));
+    let same_uid = held_before
+        .is_some_and(|receipt| receipt.uid == Digest::of([text(&metadata["uid"])]).fingerprint());
+    let mut givers = spec
+        .take_over_from
+        .iter()
+        .map(|giver| owner.sibling(&giver.name));
     let named = (text(&labels[marks::NAMESPACE]), text(&labels[marks::NAME]));
-    let names_us = named == (owner.key.namespace.as_str(), marks::label_value(&owner.key.name).as_str());
+    let names_us = named
+        == (
+            owner.key.namespace.as_str(),
+            marks::label_value(&owner.key.name).as_str(),
+        );
     // A field manager outlives labels that someone stripped.
     let rival = managed::entries(live)
         .iter()
@@ -44,7 +61,10 @@ pub fn claim(member: &Member, live: &Value, receipt: Option<&Receipt>, owner: &O
             return Claim::Take;
         }
         match named {
-            (_, "") => format!("it belongs to the bundle with the field manager {}", rival.unwrap_or_default()),
+            (_, "") => format!(
+                "it belongs to the bundle with the field manager {}",
+                rival.unwrap_or_default()
+            ),
             _ if names_us => "it belongs to a bundle of this name in another cluster".into(),
             (namespace, name) if same_uid => {
                 format!("bundle {namespace}/{name} has taken it over; drop it from this bundle")
@@ -54,7 +74,9 @@ pub fn claim(member: &Member, live: &Value, receipt: Option<&Receipt>, owner: &O
                     "it belongs to bundle {namespace}/{name}; drop it from one of the two, or list that one in spec.takeOverFrom"
                 )
             }
-            (namespace, name) => format!("it belongs to bundle {namespace}/{name}; drop it from one of the two"),
+            (namespace, name) => {
+                format!("it belongs to bundle {namespace}/{name}; drop it from one of the two")
+            }
         }
     } else if released_by == owner.signature() || released_by.is_empty() && (same_uid || names_us) {
         return Claim::Ours;
@@ -63,7 +85,10 @@ pub fn claim(member: &Member, live: &Value, receipt: Option<&Receipt>, owner: &O
     {
         return Claim::Take;
     } else {
-        format!("it exists already, {}; set spec.adopt to Unowned to take it, or rename it", describe_owner(live))
+        format!(
+            "it exists already, {}; set spec.adopt to Unowned to take it, or rename it",
+            describe_owner(live)
+        )
     };
     if member.id.kind.is_namespace() || member.directives.mode == ApplyMode::IfAbsent {
         Claim::Use
@@ -80,7 +105,10 @@ fn describe_owner(live: &Value) -> String {
     if let Some(bundle) = annotations[marks::RELEASED_BY].as_str() {
         return format!("left by bundle {bundle}");
     }
-    match managed::entries(live).iter().find(|entry| managed::is_main(entry)) {
+    match managed::entries(live)
+        .iter()
+        .find(|entry| managed::is_main(entry))
+    {
         Some(entry) => format!("managed by {}", managed::manager(entry)),
         None => "with no manager".into(),
     }

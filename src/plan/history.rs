@@ -35,7 +35,10 @@ pub struct Rejection {
 
 /// Keeps the newest entries, and the last proven one beyond them.
 pub fn trim(history: &mut Vec<Entry>, limit: usize) {
-    let fallback = history.iter().find(|entry| entry.is_proven).map(|entry| entry.number);
+    let fallback = history
+        .iter()
+        .find(|entry| entry.is_proven)
+        .map(|entry| entry.number);
     let mut count = 0;
     history.retain(|entry| {
         count += 1;
@@ -45,20 +48,36 @@ pub fn trim(history: &mut Vec<Entry>, limit: usize) {
 
 /// The entry that `rollback.toRevision` names, by a prefix of its digest.
 pub fn pinned<'a>(history: &'a [Entry], wanted: &str) -> Result<&'a Entry, Failure> {
-    history.iter().find(|entry| entry.stored.revision.to_string().starts_with(wanted)).ok_or_else(|| {
-        let kept = Vec::from_iter(history.iter().map(|entry| entry.stored.revision.short())).join(", ");
-        let cause = format!("spec.rollback.toRevision: {wanted} is not stored; the history has: {kept}");
-        Failure::permanent(Reason::RevisionUnavailable, cause)
-    })
+    history
+        .iter()
+        .find(|entry| entry.stored.revision.to_string().starts_with(wanted))
+        .ok_or_else(|| {
+            let kept = Vec::from_iter(history.iter().map(|entry| entry.stored.revision.short()))
+                .join(", ");
+            let cause = format!(
+                "spec.rollback.toRevision: {wanted} is not stored; the history has: {kept}"
+            );
+            Failure::permanent(Reason::RevisionUnavailable, cause)
+        })
 }
 
 pub fn report(history: &[Entry]) -> Vec<HistoryEntry> {
     let line = |(index, entry): (usize, &Entry)| {
         let outcome = match entry {
-            Entry { was_rolled_back: true, .. } => RevisionOutcome::RolledBack,
-            Entry { healthy_at: Some(_), .. } => RevisionOutcome::Healthy,
-            Entry { is_proven: true, .. } => RevisionOutcome::Applied,
-            Entry { failure: Some(_), .. } => RevisionOutcome::Failed,
+            Entry {
+                was_rolled_back: true,
+                ..
+            } => RevisionOutcome::RolledBack,
+            Entry {
+                healthy_at: Some(_),
+                ..
+            } => RevisionOutcome::Healthy,
+            Entry {
+                is_proven: true, ..
+            } => RevisionOutcome::Applied,
+            Entry {
+                failure: Some(_), ..
+            } => RevisionOutcome::Failed,
             _ if index == 0 => RevisionOutcome::Progressing,
             _ => RevisionOutcome::Superseded,
         };
@@ -73,10 +92,17 @@ pub fn report(history: &[Entry]) -> Vec<HistoryEntry> {
                 .sources
                 .iter()
                 .take(10)
-                .map(|source| format!("{}: {}", source.name, source.release.as_ref().unwrap_or(&source.revision)))
+                .map(|source| {
+                    format!(
+                        "{}: {}",
+                        source.name,
+                        source.release.as_ref().unwrap_or(&source.revision)
+                    )
+                })
                 .collect(),
             started_at: format_time(entry.started_at),
-            duration: ended_at.map(|end| format!("{}s", end.duration_since(entry.started_at).as_secs().max(0))),
+            duration: ended_at
+                .map(|end| format!("{}s", end.duration_since(entry.started_at).as_secs().max(0))),
             outcome,
             is_rollback: (entry.occasion == Occasion::Rollback).then_some(true),
             message: entry.failure.clone().filter(|_| !entry.is_proven),
@@ -95,11 +121,17 @@ mod tests {
         let entry = |number: u64| Entry {
             number,
             is_proven: number <= 2,
-            stored: Stored { revision: Digest::of([number.to_string()]), ..Stored::default() },
+            stored: Stored {
+                revision: Digest::of([number.to_string()]),
+                ..Stored::default()
+            },
             ..Entry::default()
         };
         let mut history = Vec::from_iter((1..=5).rev().map(entry));
         trim(&mut history, 1);
-        assert_eq!(Vec::from_iter(history.iter().map(|entry| entry.number)), [5, 2]);
+        assert_eq!(
+            Vec::from_iter(history.iter().map(|entry| entry.number)),
+            [5, 2]
+        );
     }
 }

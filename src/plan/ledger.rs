@@ -90,11 +90,12 @@ impl Ledger {
     }
 
     pub fn has_moved(&self, to: &Option<String>) -> bool {
-        let is_same = match [&self.cluster, to].map(|id| id.as_ref().and_then(|id| id.split_once(' '))) {
-            // The UID is empty where the kubeconfig's identity may not read it.
-            [Some(("", from)), Some((_, to))] | [Some((_, from)), Some(("", to))] => from == to,
-            [from, to] => from.map(|(uid, _)| uid) == to.map(|(uid, _)| uid),
-        };
+        let is_same =
+            match [&self.cluster, to].map(|id| id.as_ref().and_then(|id| id.split_once(' '))) {
+                // The UID is empty where the kubeconfig's identity may not read it.
+                [Some(("", from)), Some((_, to))] | [Some((_, from)), Some(("", to))] => from == to,
+                [from, to] => from.map(|(uid, _)| uid) == to.map(|(uid, _)| uid),
+            };
         !self.history.is_empty() && !is_same
     }
 
@@ -108,14 +109,23 @@ impl Ledger {
 
     /// The receipt for just this content.
     pub fn receipt(&self, member: &Member) -> Option<&Receipt> {
-        self.receipts.get(&member.id.fingerprint()).filter(|receipt| receipt.content == member.digest.fingerprint())
+        self.receipts
+            .get(&member.id.fingerprint())
+            .filter(|receipt| receipt.content == member.digest.fingerprint())
     }
 
     /// The borrowed objects from which the revision would take our fields back.
     pub fn returned(&self, revision: &Revision, spec: &Spec) -> Vec<ObjectId> {
-        let is_still_borrowed =
-            |id: &&ObjectId| revision.member(id).is_some_and(|member| member.directives.mode == ApplyMode::Fields);
-        self.borrowed.iter().filter(|id| spec.prunes() && !is_still_borrowed(id)).cloned().collect()
+        let is_still_borrowed = |id: &&ObjectId| {
+            revision
+                .member(id)
+                .is_some_and(|member| member.directives.mode == ApplyMode::Fields)
+        };
+        self.borrowed
+            .iter()
+            .filter(|id| spec.prunes() && !is_still_borrowed(id))
+            .cloned()
+            .collect()
     }
 
     /// The revisions that are kept.
@@ -129,7 +139,10 @@ impl Ledger {
 
     /// On what occasion the revision is in force, or would come into force.
     pub fn occasion_for(&self, revision: Digest) -> Occasion {
-        match self.in_force().filter(|entry| entry.stored.revision == revision) {
+        match self
+            .in_force()
+            .filter(|entry| entry.stored.revision == revision)
+        {
             Some(entry) => entry.occasion,
             None if self.last_applied.is_some() => Occasion::Upgrade,
             None => Occasion::Install,
@@ -137,31 +150,67 @@ impl Ledger {
     }
 
     /// Puts a revision in force.
-    pub fn begin(&mut self, revision: &Revision, stored: Stored, occasion: Occasion, now: Timestamp) {
+    pub fn begin(
+        &mut self,
+        revision: &Revision,
+        stored: Stored,
+        occasion: Occasion,
+        now: Timestamp,
+    ) {
         let number = self.in_force().map_or(1, |entry| entry.number + 1);
-        let was_proven = self.history.iter().any(|entry| entry.is_proven && entry.stored.revision == revision.digest);
-        self.history.insert(0, Entry { stored, number, occasion, started_at: now, ..Entry::default() });
+        let was_proven = self
+            .history
+            .iter()
+            .any(|entry| entry.is_proven && entry.stored.revision == revision.digest);
+        self.history.insert(
+            0,
+            Entry {
+                stored,
+                number,
+                occasion,
+                started_at: now,
+                ..Entry::default()
+            },
+        );
         self.status_writes.clear();
         let mut hooks = revision.all().flat_map(|member| &member.directives.hook);
-        self.has_delete_hooks =
-            hooks.any(|hook| hook.turn(Occasion::BeforeDelete).or(hook.turn(Occasion::AfterDelete)).is_some());
-        for hook in revision.all().filter(|member| member.directives.hook.is_some()) {
+        self.has_delete_hooks = hooks.any(|hook| {
+            hook.turn(Occasion::BeforeDelete)
+                .or(hook.turn(Occasion::AfterDelete))
+                .is_some()
+        });
+        for hook in revision
+            .all()
+            .filter(|member| member.directives.hook.is_some())
+        {
             self.receipts.remove(&hook.id.fingerprint());
         }
         // Its Jobs finished back then, and a rollback must not run them again.
-        for job in
-            revision.members.iter().filter(|member| occasion == Occasion::Rollback && was_proven && member.runs_once())
+        for job in revision
+            .members
+            .iter()
+            .filter(|member| occasion == Occasion::Rollback && was_proven && member.runs_once())
         {
             if self.receipt(job).is_none() {
-                let receipt =
-                    Receipt { content: job.digest.fingerprint(), outcome: Some(Health::HEALTHY), ..Receipt::default() };
+                let receipt = Receipt {
+                    content: job.digest.fingerprint(),
+                    outcome: Some(Health::HEALTHY),
+                    ..Receipt::default()
+                };
                 self.receipts.insert(job.id.fingerprint(), receipt);
             }
         }
-        let wanted: BTreeSet<_> = revision.all().map(|member| member.id.fingerprint()).collect();
+        let wanted: BTreeSet<_> = revision
+            .all()
+            .map(|member| member.id.fingerprint())
+            .collect();
         self.receipts.retain(|id, _| wanted.contains(id));
-        let borrowed = revision.members.iter().filter(|member| member.directives.mode == ApplyMode::Fields);
-        self.borrowed.extend(borrowed.map(|member| member.id.clone()));
+        let borrowed = revision
+            .members
+            .iter()
+            .filter(|member| member.directives.mode == ApplyMode::Fields);
+        self.borrowed
+            .extend(borrowed.map(|member| member.id.clone()));
     }
 }
 
@@ -175,23 +224,45 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn of(revision: &Revision) -> Self {
-        let members = revision.all().filter(|member| member.directives.mode != ApplyMode::Fields);
+        let members = revision
+            .all()
+            .filter(|member| member.directives.mode != ApplyMode::Fields);
         members.map(|member| &member.id).collect()
     }
 
     pub fn from_annotations(bundle: &Bundle) -> Self {
-        let listed = |key| bundle.annotation(key).unwrap_or_default().split(',').filter(|item| !item.is_empty());
-        let kinds: BTreeSet<_> = listed(marks::SET_KINDS).map(|kind| kind.to_string().into()).collect();
+        let listed = |key| {
+            bundle
+                .annotation(key)
+                .unwrap_or_default()
+                .split(',')
+                .filter(|item| !item.is_empty())
+        };
+        let kinds: BTreeSet<_> = listed(marks::SET_KINDS)
+            .map(|kind| kind.to_string().into())
+            .collect();
         // An ApplySet's own namespace goes without saying.
         let own = (!kinds.is_empty()).then_some(bundle.key.namespace.as_str());
-        let namespaces = listed(marks::SET_NAMESPACES).filter(|name| is_dns_label(name)).chain(own);
-        Self { kinds, namespaces: namespaces.map(String::from).collect() }
+        let namespaces = listed(marks::SET_NAMESPACES)
+            .filter(|name| is_dns_label(name))
+            .chain(own);
+        Self {
+            kinds,
+            namespaces: namespaces.map(String::from).collect(),
+        }
     }
 
     pub fn annotations(&self, own_namespace: &str) -> [(&'static str, String); 2] {
         let kinds: BTreeSet<_> = self.kinds.iter().map(ToString::to_string).collect();
-        let others = self.namespaces.iter().filter(|name| *name != own_namespace).cloned();
-        [(marks::SET_KINDS, Vec::from_iter(kinds).join(",")), (marks::SET_NAMESPACES, Vec::from_iter(others).join(","))]
+        let others = self
+            .namespaces
+            .iter()
+            .filter(|name| *name != own_namespace)
+            .cloned();
+        [
+            (marks::SET_KINDS, Vec::from_iter(kinds).join(",")),
+            (marks::SET_NAMESPACES, Vec::from_iter(others).join(",")),
+        ]
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -211,6 +282,9 @@ impl<'a> FromIterator<&'a ObjectId> for Inventory {
             kinds.insert(&id.kind);
             namespaces.extend(&id.namespace);
         }
-        Self { kinds: kinds.into_iter().cloned().collect(), namespaces: namespaces.into_iter().cloned().collect() }
+        Self {
+            kinds: kinds.into_iter().cloned().collect(),
+            namespaces: namespaces.into_iter().cloned().collect(),
+        }
     }
 }

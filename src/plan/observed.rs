@@ -49,7 +49,11 @@ pub const MANUAL_MANAGERS: [&str; 3] = ["kubectl-edit", "kubectl-patch", "kubect
 impl Observed {
     pub fn of(kind: &GroupKind, object: &Value) -> Self {
         let labels = &object["metadata"]["labels"];
-        Self::for_manager(kind, object, &marks::manager_of(text(&labels[marks::NAME]), text(&labels[marks::PART_OF])))
+        Self::for_manager(
+            kind,
+            object,
+            &marks::manager_of(text(&labels[marks::NAME]), text(&labels[marks::PART_OF])),
+        )
     }
 
     pub fn for_manager(kind: &GroupKind, object: &Value, manager: &str) -> Self {
@@ -60,8 +64,9 @@ impl Observed {
             .filter(|entry| managed::manager(entry) != manager && entry["subresource"] != "status")
             .collect();
         others.sort_by_key(|entry| text(&entry["time"]));
-        let manual =
-            others.iter().filter(|entry| MANUAL_MANAGERS.contains(&managed::manager(entry)) && managed::is_main(entry));
+        let manual = others.iter().filter(|entry| {
+            MANUAL_MANAGERS.contains(&managed::manager(entry)) && managed::is_main(entry)
+        });
         Self {
             uid: text(&metadata["uid"]).into(),
             version: text(&metadata["resourceVersion"]).into(),
@@ -71,16 +76,25 @@ impl Observed {
             health: health::assess(kind, object),
             directives: Directives::of_live(object),
             replicas: Replicas::of(object, manager),
-            change_cause: metadata["annotations"][marks::CHANGE_CAUSE].as_str().map(String::from),
+            change_cause: metadata["annotations"][marks::CHANGE_CAUSE]
+                .as_str()
+                .map(String::from),
             manual: manual
                 .flat_map(|entry| {
-                    managed::paths(entry, object).into_iter().map(|path| (path, managed::manager(entry).into()))
+                    managed::paths(entry, object)
+                        .into_iter()
+                        .map(|path| (path, managed::manager(entry).into()))
                 })
                 .collect(),
             has_former_applier: others.iter().any(|entry| is_former_applier(entry, false)),
             writers: others
                 .iter()
-                .map(|entry| (managed::manager(entry).into(), Digest::of([entry.to_string()]).fingerprint()))
+                .map(|entry| {
+                    (
+                        managed::manager(entry).into(),
+                        Digest::of([entry.to_string()]).fingerprint(),
+                    )
+                })
                 .collect(),
             changed_by: None,
         }
@@ -88,7 +102,11 @@ impl Observed {
 
     /// Notes who wrote since `earlier`. Someone who only removes fields leaves no entry, and so no name.
     pub fn following(mut self, earlier: &Self) -> Self {
-        self.changed_by = match self.writers.iter().rfind(|writer| !earlier.writers.contains(writer)) {
+        self.changed_by = match self
+            .writers
+            .iter()
+            .rfind(|writer| !earlier.writers.contains(writer))
+        {
             _ if self.fields == earlier.fields => earlier.changed_by.clone(),
             writer => writer.map(|(name, _)| name.clone()),
         };
@@ -102,12 +120,20 @@ impl Observed {
 
 impl Replicas {
     fn of(object: &Value, manager: &str) -> Self {
-        let holders =
-            || managed::entries(object).iter().filter(|entry| entry["fieldsV1"]["f:spec"].get("f:replicas").is_some());
-        if holders().any(|entry| entry["subresource"] == "scale" && !managed::manager(entry).starts_with("kubectl")) {
+        let holders = || {
+            managed::entries(object)
+                .iter()
+                .filter(|entry| entry["fieldsV1"]["f:spec"].get("f:replicas").is_some())
+        };
+        if holders().any(|entry| {
+            entry["subresource"] == "scale" && !managed::manager(entry).starts_with("kubectl")
+        }) {
             return Self::Autoscaler;
         }
         let ours = holders().any(|entry| managed::is_applied_by(entry, manager));
-        object["spec"]["replicas"].as_i64().filter(|_| ours).map_or(Self::Nobody, Self::Ours)
+        object["spec"]["replicas"]
+            .as_i64()
+            .filter(|_| ours)
+            .map_or(Self::Nobody, Self::Ours)
     }
 }

@@ -50,11 +50,16 @@ pub fn clear_obstacles(live: &Value, wanted: &Value, causes: &[Cause]) -> Option
         let path = format!("/{}", cause.field.replace(['.', '['], "/").replace(']', ""));
         let mut around = parent(&path)?;
         // Items of the merged list are not at the indices of either side, so the whole list is replaced.
-        if around.rsplit('/').next().is_some_and(|last| last.parse::<usize>().is_ok()) {
+        if around
+            .rsplit('/')
+            .next()
+            .is_some_and(|last| last.parse::<usize>().is_ok())
+        {
             around = parent(around)?;
         }
         if !around.starts_with("/spec/") {
-            around = Some(path.as_str()).filter(|path| path.starts_with("/spec/") && wanted.pointer(path).is_none())?;
+            around = Some(path.as_str())
+                .filter(|path| path.starts_with("/spec/") && wanted.pointer(path).is_none())?;
         }
         match wanted.pointer(around) {
             Some(part) => pointer::set(&mut cleared, around, part.clone()),

@@ -52,7 +52,9 @@ impl Step {
         let stage = match kind.pair() {
             _ if !kind.is_built_in() => Stage::Workloads,
             (_, "Namespace" | "CustomResourceDefinition") => Stage::Definitions,
-            (_, "PriorityClass" | "StorageClass" | "RuntimeClass" | "IngressClass") => Stage::Definitions,
+            (_, "PriorityClass" | "StorageClass" | "RuntimeClass" | "IngressClass") => {
+                Stage::Definitions
+            }
             (_, "RoleBinding" | "ClusterRoleBinding") => Stage::Bindings,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Stage::Interceptors,
             (_, "Pod" | "ReplicationController") => Stage::Workloads,

@@ -18,7 +18,9 @@ pub const ONLINE: &str = "__limited";
 /// Where this process was started as a sandbox's child, does that work and gives its exit code.
 pub fn run_if_child() -> Option<ExitCode> {
     let arguments: Vec<OsString> = std::env::args_os().collect();
-    let [_, mode, program, arguments @ ..] = &arguments[..] else { return None };
+    let [_, mode, program, arguments @ ..] = &arguments[..] else {
+        return None;
+    };
     let is_offline = mode == OFFLINE;
     (is_offline || mode == ONLINE).then(|| {
         run(is_offline, program, arguments).map_or_else(
@@ -41,19 +43,32 @@ fn run(is_offline: bool, program: &OsStr, arguments: &[OsString]) -> Result<(), 
     ];
     for (resource, limit) in limits {
         // It fails only where a lower limit holds already.
-        let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
+        let _ = setrlimit(
+            resource,
+            Rlimit {
+                current: Some(limit),
+                maximum: Some(limit),
+            },
+        );
     }
     #[cfg(target_os = "linux")]
     if is_offline {
         linux::hide_files(program)?;
-        linux::deny_sockets().map_err(|error| format!("the network cannot be denied to the renderer: {error}"))?;
+        linux::deny_sockets()
+            .map_err(|error| format!("the network cannot be denied to the renderer: {error}"))?;
     }
-    if program == jinja::PROGRAM { jinja::serve() } else { Err(Command::new(program).args(arguments).exec().into()) }
+    if program == jinja::PROGRAM {
+        jinja::serve()
+    } else {
+        Err(Command::new(program).args(arguments).exec().into())
+    }
 }
 
 #[cfg(target_os = "linux")]
 mod linux {
-    use landlock::{ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
+    use landlock::{
+        ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
+    };
     use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
     use std::{error::Error, ffi::OsStr};
 
@@ -70,12 +85,29 @@ mod linux {
 
     /// Does nothing on a kernel without Landlock; the renderers' own checks of paths hold either way.
     pub fn hide_files(program: &OsStr) -> Result<(), Box<dyn Error>> {
-        let system =
-            ["/usr", "/lib", "/lib64", "/bin", "/nix/store", "/etc/ld.so.cache", "/dev/urandom"].map(OsStr::new);
-        let ruleset = Ruleset::default().handle_access(AccessFs::from_all(ABI::V1))?.create()?;
-        let ruleset =
-            ruleset.add_rules(path_beneath_rules(system.into_iter().chain([program]), AccessFs::from_read(ABI::V1)))?;
-        ruleset.add_rules(path_beneath_rules([".", "/dev/null"], AccessFs::from_all(ABI::V1)))?.restrict_self()?;
+        let system = [
+            "/usr",
+            "/lib",
+            "/lib64",
+            "/bin",
+            "/nix/store",
+            "/etc/ld.so.cache",
+            "/dev/urandom",
+        ]
+        .map(OsStr::new);
+        let ruleset = Ruleset::default()
+            .handle_access(AccessFs::from_all(ABI::V1))?
+            .create()?;
+        let ruleset = ruleset.add_rules(path_beneath_rules(
+            system.into_iter().chain([program]),
+            AccessFs::from_read(ABI::V1),
+        ))?;
+        ruleset
+            .add_rules(path_beneath_rules(
+                [".", "/dev/null"],
+                AccessFs::from_all(ABI::V1),
+            ))?
+            .restrict_self()?;
         Ok(())
     }
 }

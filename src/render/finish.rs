@@ -8,8 +8,8 @@ use super::{
 use crate::{
     api::{Bundle, Digest, Failure, GeneratedKind, Generator, Json, Reason, marks, text},
     manifest::{
-        Document, GroupKind, Hook, MAX_BYTES, Mask, Member, ObjectId, ReadError, Revision, is_dns_label,
-        is_object_name, pointer,
+        Document, GroupKind, Hook, MAX_BYTES, Mask, Member, ObjectId, ReadError, Revision,
+        is_dns_label, is_object_name, pointer,
     },
 };
 use serde_json::{Value, json};
@@ -28,10 +28,12 @@ impl Shape {
         const CLUSTER_WIDE: &str = "Namespace Node PersistentVolume CustomResourceDefinition APIService CSIDriver CSINode VolumeAttachment \
             FlowSchema PriorityLevelConfiguration CertificateSigningRequest ServiceCIDR IPAddress ResourceSlice";
         let name = kind.kind.as_str();
-        let is_wide =
-            name.starts_with("Cluster") || name.ends_with("Class") || kind.group == "admissionregistration.k8s.io";
+        let is_wide = name.starts_with("Cluster")
+            || name.ends_with("Class")
+            || kind.group == "admissionregistration.k8s.io";
         Self {
-            namespaced: !(is_wide || kind.is_built_in() && CLUSTER_WIDE.split_whitespace().any(|wide| wide == name)),
+            namespaced: !(is_wide
+                || kind.is_built_in() && CLUSTER_WIDE.split_whitespace().any(|wide| wide == name)),
             has_status: true,
         }
     }
@@ -45,20 +47,48 @@ pub fn finish(
     mask: Mask,
 ) -> Result<Revision, Failure> {
     let spec = &bundle.spec;
-    let patchers =
-        spec.patches.iter().enumerate().map(|(index, patch)| Patcher::new(index, patch)).collect::<Result<_, _>>()?;
-    let mut finisher = Finisher { bundle, patchers, size: 0, members: HashMap::new(), unnamed: HashMap::new() };
+    let patchers = spec
+        .patches
+        .iter()
+        .enumerate()
+        .map(|(index, patch)| Patcher::new(index, patch))
+        .collect::<Result<_, _>>()?;
+    let mut finisher = Finisher {
+        bundle,
+        patchers,
+        size: 0,
+        members: HashMap::new(),
+        unnamed: HashMap::new(),
+    };
     let mut renames = Vec::new();
     for (index, generator) in spec.generators.iter().enumerate() {
         renames.extend(finisher.generate(generator, format!("generators[{index}]"))?);
     }
-    for Document { kind, json, place, release, is_from_source, .. } in documents {
-        let known = shapes.get(&kind).cloned().unwrap_or(Ok(Shape::guess(&kind)));
+    for Document {
+        kind,
+        json,
+        place,
+        release,
+        is_from_source,
+        ..
+    } in documents
+    {
+        let known = shapes
+            .get(&kind)
+            .cloned()
+            .unwrap_or(Ok(Shape::guess(&kind)));
         let (shape, mut object) = (known.clone().unwrap_or(Shape::guess(&kind)), json.value());
-        finisher.identify(&mut object, &kind, shape).map_err(|problem| invalid(problem).at(&place))?;
-        let never_runs = Hook::of(&object["metadata"]["annotations"]).is_some_and(|hook| !hook.ever_runs());
+        finisher
+            .identify(&mut object, &kind, shape)
+            .map_err(|problem| invalid(problem).at(&place))?;
+        let never_runs =
+            Hook::of(&object["metadata"]["annotations"]).is_some_and(|hook| !hook.ever_runs());
         if never_runs
-            || is_from_source && spec.exclude.iter().any(|selector| selector.matches(&object))
+            || is_from_source
+                && spec
+                    .exclude
+                    .iter()
+                    .any(|selector| selector.matches(&object))
             || !finisher.patch(&mut object, shape, &place)?
         {
             continue;
@@ -79,9 +109,19 @@ pub fn finish(
         "name": bundle.target_namespace(), "annotations": {marks::APPLY: "IfAbsent"},
     }});
     if bundle.spec.create_namespace && !finisher.members.contains_key(&ObjectId::of(&namespace)) {
-        finisher.add(namespace, Shape { namespaced: false, has_status: true }, Revision::CREATED_NAMESPACE.into())?;
+        finisher.add(
+            namespace,
+            Shape {
+                namespaced: false,
+                has_status: true,
+            },
+            Revision::CREATED_NAMESPACE.into(),
+        )?;
     }
-    Ok(Revision::new(finisher.members.into_values().collect(), mask))
+    Ok(Revision::new(
+        finisher.members.into_values().collect(),
+        mask,
+    ))
 }
 
 fn invalid(problem: impl std::fmt::Display) -> Failure {
@@ -98,74 +138,120 @@ struct Finisher<'a> {
 }
 
 impl Finisher<'_> {
-    fn generate(&mut self, generator: &Generator, place: String) -> Result<Option<Rename>, Failure> {
+    fn generate(
+        &mut self,
+        generator: &Generator,
+        place: String,
+    ) -> Result<Option<Rename>, Failure> {
         let mut data = generator.data.as_ref().map(Json::value).unwrap_or_default();
         for (key, value) in data.as_object_mut().into_iter().flatten() {
             match value {
                 Value::Bool(_) | Value::Number(_) => *value = value.to_string().into(),
                 Value::Array(_) | Value::Object(_) => {
-                    return Err(
-                        invalid(format!("data.{key} must be a scalar; write a file as a string, with `|`")).at(place)
-                    );
+                    return Err(invalid(format!(
+                        "data.{key} must be a scalar; write a file as a string, with `|`"
+                    ))
+                    .at(place));
                 }
                 _ => {}
             }
         }
-        let field = if generator.kind == GeneratedKind::Secret { "stringData" } else { "data" };
+        let field = if generator.kind == GeneratedKind::Secret {
+            "stringData"
+        } else {
+            "data"
+        };
         let metadata = json!({"name": generator.name, "namespace": self.bundle.target_namespace()});
         let (mut object, shape) = (
             json!({"apiVersion": "v1", "kind": generator.kind, "metadata": metadata, field: data}),
-            Shape { namespaced: true, has_status: false },
+            Shape {
+                namespaced: true,
+                has_status: false,
+            },
         );
         if !self.patch(&mut object, shape, &place)? {
             return Ok(None);
         }
         let rename = generator.hash_suffix.then(|| {
-            let hash = Digest::of(["data", "binaryData", "stringData", "type"].map(|field| object[field].to_string()))
-                .prefix(10);
-            let (namespace, from) =
-                (text(&object["metadata"]["namespace"]).into(), text(&object["metadata"]["name"]).to_string());
-            Rename { kind: generator.kind, namespace, to: format!("{from}-{hash}"), from }
+            let hash = Digest::of(
+                ["data", "binaryData", "stringData", "type"].map(|field| object[field].to_string()),
+            )
+            .prefix(10);
+            let (namespace, from) = (
+                text(&object["metadata"]["namespace"]).into(),
+                text(&object["metadata"]["name"]).to_string(),
+            );
+            Rename {
+                kind: generator.kind,
+                namespace,
+                to: format!("{from}-{hash}"),
+                from,
+            }
         });
-        rename.iter().for_each(|rename| object["metadata"]["name"] = rename.to.as_str().into());
+        rename
+            .iter()
+            .for_each(|rename| object["metadata"]["name"] = rename.to.as_str().into());
         self.add(object, shape, place).map(|()| rename)
     }
 
     /// Says whether the object stays.
     fn patch(&mut self, object: &mut Value, shape: Shape, place: &str) -> Result<bool, Failure> {
         let id = ObjectId::of(object);
-        let failed = |problem| Failure::permanent(Reason::RenderFailed, problem).at(format!("{id} ({place})"));
+        let failed = |problem| {
+            Failure::permanent(Reason::RenderFailed, problem).at(format!("{id} ({place})"))
+        };
         for patcher in &mut self.patchers {
             if !patcher.apply(object).map_err(failed)? {
                 return Ok(false);
             }
         }
-        self.identify(object, &id.kind, shape).map(|()| true).map_err(failed)
+        self.identify(object, &id.kind, shape)
+            .map(|()| true)
+            .map_err(failed)
     }
 
     /// Settles the object's namespace and name.
-    fn identify(&mut self, object: &mut Value, kind: &GroupKind, shape: Shape) -> Result<(), String> {
+    fn identify(
+        &mut self,
+        object: &mut Value,
+        kind: &GroupKind,
+        shape: Shape,
+    ) -> Result<(), String> {
         let metadata = &mut object["metadata"];
         let is_text = |field: &&str| metadata[field].is_string() || metadata[field].is_null();
-        if let Some(field) = ["name", "generateName", "namespace"].iter().find(|field| !is_text(field)) {
-            return Err(format!("metadata.{field} must be a string; put its value in quotes"));
+        if let Some(field) = ["name", "generateName", "namespace"]
+            .iter()
+            .find(|field| !is_text(field))
+        {
+            return Err(format!(
+                "metadata.{field} must be a string; put its value in quotes"
+            ));
         }
         match text(&metadata["namespace"]) {
             _ if !shape.namespaced => drop(pointer::remove(metadata, "/namespace")),
             "" => metadata["namespace"] = self.bundle.target_namespace().into(),
             namespace if is_dns_label(namespace) => {}
-            namespace => return Err(format!("{namespace:?} is no namespace; use lower-case letters, digits and `-`")),
+            namespace => {
+                return Err(format!(
+                    "{namespace:?} is no namespace; use lower-case letters, digits and `-`"
+                ));
+            }
         }
         if text(&metadata["name"]).is_empty() {
-            let prefix =
-                pointer::remove(metadata, "/generateName").and_then(|prefix| prefix.as_str().map(String::from));
-            let prefix =
-                prefix.filter(|prefix| !prefix.is_empty()).unwrap_or_else(|| format!("{}-", kind.kind.to_lowercase()));
-            metadata["name"] = self.stable_name(kind, metadata["namespace"].as_str(), &prefix).into();
+            let prefix = pointer::remove(metadata, "/generateName")
+                .and_then(|prefix| prefix.as_str().map(String::from));
+            let prefix = prefix
+                .filter(|prefix| !prefix.is_empty())
+                .unwrap_or_else(|| format!("{}-", kind.kind.to_lowercase()));
+            metadata["name"] = self
+                .stable_name(kind, metadata["namespace"].as_str(), &prefix)
+                .into();
         }
         match text(&metadata["name"]) {
             name if is_object_name(name) => Ok(()),
-            name => Err(format!("{name:?} is no name; a name is not `.` or `..`, and has no `/` or `%`")),
+            name => Err(format!(
+                "{name:?} is no name; a name is not `.` or `..`, and has no `/` or `%`"
+            )),
         }
     }
 
@@ -174,8 +260,12 @@ impl Finisher<'_> {
         let family = ObjectId::new(kind.clone(), namespace, prefix);
         let count = self.unnamed.entry(family.clone()).or_default();
         *count += 1;
-        let suffix =
-            Digest::of([self.bundle.key.to_string(), family.digest().to_string(), count.to_string()]).prefix(8);
+        let suffix = Digest::of([
+            self.bundle.key.to_string(),
+            family.digest().to_string(),
+            count.to_string(),
+        ])
+        .prefix(8);
         format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(44)])
     }
 
@@ -184,15 +274,23 @@ impl Finisher<'_> {
         let here = format!("{id} ({place})");
         let common = &self.bundle.spec.common_metadata;
         let is_borrowed = text(&object["metadata"]["annotations"][marks::APPLY]).trim() == "Fields";
-        for (field, map) in [("/metadata/labels", &common.labels), ("/metadata/annotations", &common.annotations)]
-            .into_iter()
-            .filter(|_| !is_borrowed)
+        for (field, map) in [
+            ("/metadata/labels", &common.labels),
+            ("/metadata/annotations", &common.annotations),
+        ]
+        .into_iter()
+        .filter(|_| !is_borrowed)
         {
-            map.iter()
-                .flatten()
-                .for_each(|(key, value)| pointer::set(&mut object, &pointer::join(field, key), value.as_str().into()));
+            map.iter().flatten().for_each(|(key, value)| {
+                pointer::set(
+                    &mut object,
+                    &pointer::join(field, key),
+                    value.as_str().into(),
+                )
+            });
         }
-        normalize(&mut object, &id.kind, shape.has_status).map_err(|problem| invalid(problem).at(&here))?;
+        normalize(&mut object, &id.kind, shape.has_status)
+            .map_err(|problem| invalid(problem).at(&here))?;
         let member = Member::new(&object, place).map_err(|problem| invalid(problem).at(&here))?;
         self.size += member.json.text().len();
         if self.size > MAX_BYTES {

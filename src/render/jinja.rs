@@ -33,21 +33,32 @@ pub async fn render(
     values: &serde_json::Value,
 ) -> Result<Vec<(String, String)>, Failure> {
     let is_template = |path: &String| {
-        let is_partial = path.rsplit('/').next().is_some_and(|name| name.starts_with(['_', '.']));
+        let is_partial = path
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with(['_', '.']));
         path == root
             || !is_partial
                 && (tree.is_manifest(root, path)
-                    || ENDINGS
-                        .iter()
-                        .any(|ending| path.strip_suffix(ending).is_some_and(|path| tree.is_manifest(root, path))))
+                    || ENDINGS.iter().any(|ending| {
+                        path.strip_suffix(ending)
+                            .is_some_and(|path| tree.is_manifest(root, path))
+                    }))
     };
-    let files = tree.at(root).map(|(path, _)| path.to_string()).filter(is_template).collect();
+    let files = tree
+        .at(root)
+        .map(|(path, _)| path.to_string())
+        .filter(is_template)
+        .collect();
     let order = Order {
         files,
         context: serde_json::json!({"values": values, "bundle": {"name": bundle.name, "namespace": bundle.namespace}}),
     };
     let sandbox = Sandbox::holding(tree.clone()).await?;
-    sandbox.write("order.json", serde_json::json!(order).to_string().as_bytes())?;
+    sandbox.write(
+        "order.json",
+        serde_json::json!(order).to_string().as_bytes(),
+    )?;
     serde_json::from_slice(&sandbox.run(PROGRAM, &[]).await?)
         .map_err(|error| Failure::permanent(Reason::InternalError, error))
 }
@@ -64,27 +75,47 @@ pub fn serve() -> Result<(), Box<dyn std::error::Error>> {
             .map_err(|error| explain(&file, &error))?;
         rendered.push((file, text));
     }
-    Ok(serde_json::to_writer(std::io::BufWriter::new(std::io::stdout().lock()), &rendered)?)
+    Ok(serde_json::to_writer(
+        std::io::BufWriter::new(std::io::stdout().lock()),
+        &rendered,
+    )?)
 }
 
 fn explain(file: &str, error: &Error) -> String {
-    let innermost = std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref())
-        .last()
-        .unwrap_or(error);
-    let place = format!("{}, line {}", innermost.name().unwrap_or(file), innermost.line().unwrap_or(1));
+    let innermost = std::iter::successors(Some(error), |error| {
+        std::error::Error::source(*error)?.downcast_ref()
+    })
+    .last()
+    .unwrap_or(error);
+    let place = format!(
+        "{}, line {}",
+        innermost.name().unwrap_or(file),
+        innermost.line().unwrap_or(1)
+    );
     match (innermost.kind(), innermost.detail()) {
-        (ErrorKind::OutOfFuel, _) => format!("{place}: more than {FUEL_PER_FILE} steps; simplify the template"),
+        (ErrorKind::OutOfFuel, _) => {
+            format!("{place}: more than {FUEL_PER_FILE} steps; simplify the template")
+        }
         (ErrorKind::UndefinedError, detail) => format!(
             "{place}: {}; give it in spec.values, or use `| default(...)`",
             detail.unwrap_or("a name is undefined")
         ),
-        (kind, detail) => format!("{place}: {kind}{}", detail.map(|detail| format!(": {detail}")).unwrap_or_default()),
+        (kind, detail) => format!(
+            "{place}: {kind}{}",
+            detail
+                .map(|detail| format!(": {detail}"))
+                .unwrap_or_default()
+        ),
     }
 }
 
 fn environment() -> Result<Environment<'static>, Error> {
     let mut environment = Environment::new();
-    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .keep_trailing_newline(true)
+            .build()?,
+    );
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_fuel(Some(FUEL_PER_FILE));
@@ -96,15 +127,23 @@ fn environment() -> Result<Environment<'static>, Error> {
     });
     // A name is looked for beside the including file and in each folder above it.
     environment.set_path_join_callback(|name, parent| {
-        let mut beside =
-            parent.rmatch_indices('/').filter_map(|(end, _)| Tree::clean(&format!("{}/{name}", &parent[..end])).ok());
-        beside.find(|path| std::path::Path::new("tree").join(path).is_file()).map_or(name.into(), Into::into)
+        let mut beside = parent
+            .rmatch_indices('/')
+            .filter_map(|(end, _)| Tree::clean(&format!("{}/{name}", &parent[..end])).ok());
+        beside
+            .find(|path| std::path::Path::new("tree").join(path).is_file())
+            .map_or(name.into(), Into::into)
     });
     environment.set_loader(|name| {
-        let Some(bytes) = Tree::clean(name).ok().and_then(|path| std::fs::read(format!("tree/{path}")).ok()) else {
+        let Some(bytes) = Tree::clean(name)
+            .ok()
+            .and_then(|path| std::fs::read(format!("tree/{path}")).ok())
+        else {
             return Ok(None);
         };
-        yaml::decode(&bytes).map(|text| Some(text.into_owned())).map_err(invalid)
+        yaml::decode(&bytes)
+            .map(|text| Some(text.into_owned()))
+            .map_err(invalid)
     });
     for name in ["to_yaml", "toyaml"] {
         environment.add_filter(name, |value: &Value| {
@@ -112,21 +151,36 @@ fn environment() -> Result<Environment<'static>, Error> {
         });
     }
     for name in ["to_json", "tojson"] {
-        environment.add_filter(name, |value: &Value| data(value).map(|data| data.to_string()));
+        environment.add_filter(name, |value: &Value| {
+            data(value).map(|data| data.to_string())
+        });
     }
     for name in ["from_yaml", "from_json"] {
         environment.add_filter(name, |value: &Value| {
-            yaml::read_single(plain(value)?.as_bytes()).map(|data| Value::from(Serde(&data))).map_err(invalid)
+            yaml::read_single(plain(value)?.as_bytes())
+                .map(|data| Value::from(Serde(&data)))
+                .map_err(invalid)
         });
     }
-    environment.add_filter("quote", |value: &Value| plain(value).map(|text| serde_json::Value::from(text).to_string()));
-    environment.add_filter("b64encode", |value: &Value| plain(value).map(|text| BASE64_STANDARD.encode(text)));
+    environment.add_filter("quote", |value: &Value| {
+        plain(value).map(|text| serde_json::Value::from(text).to_string())
+    });
+    environment.add_filter("b64encode", |value: &Value| {
+        plain(value).map(|text| BASE64_STANDARD.encode(text))
+    });
     environment.add_filter("b64decode", |value: &Value| {
-        let bytes = BASE64_STANDARD.decode(plain(value)?.trim()).map_err(|_| invalid("the value is not base64"))?;
+        let bytes = BASE64_STANDARD
+            .decode(plain(value)?.trim())
+            .map_err(|_| invalid("the value is not base64"))?;
         String::from_utf8(bytes).map_err(|_| invalid("the decoded value is not text"))
     });
     environment.add_filter("sha256", |value: &Value| {
-        plain(value).map(|text| sha2::Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+        plain(value).map(|text| {
+            sha2::Sha256::digest(text)
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect::<String>()
+        })
     });
     Ok(environment)
 }

@@ -28,7 +28,11 @@ const SET_BY_SERVER: [&str; 8] = [
     "selfLink",
 ];
 
-pub fn normalize(object: &mut Value, kind: &GroupKind, has_status_subresource: bool) -> Result<(), ShapeError> {
+pub fn normalize(
+    object: &mut Value,
+    kind: &GroupKind,
+    has_status_subresource: bool,
+) -> Result<(), ShapeError> {
     if object["metadata"]["uid"].is_string() {
         // An export's owners have other UIDs now, and the garbage collector would delete the object at once.
         pointer::remove(object, "/metadata/ownerReferences");
@@ -36,7 +40,12 @@ pub fn normalize(object: &mut Value, kind: &GroupKind, has_status_subresource: b
     for field in SET_BY_SERVER {
         pointer::remove(object, &pointer::join("/metadata", field));
     }
-    for key in [marks::LAST_APPLIED, marks::DIGEST, marks::RELEASED_BY, "deployment.kubernetes.io/revision"] {
+    for key in [
+        marks::LAST_APPLIED,
+        marks::DIGEST,
+        marks::RELEASED_BY,
+        "deployment.kubernetes.io/revision",
+    ] {
         pointer::remove(object, &pointer::join("/metadata/annotations", key));
     }
     for key in marks::MEMBER_LABELS {
@@ -54,7 +63,11 @@ pub fn normalize(object: &mut Value, kind: &GroupKind, has_status_subresource: b
         _ => {}
     }
     // A custom resource's schema may give null a meaning, as Helm's values do.
-    drop_nulls(if kind.is_built_in() { object } else { &mut object["metadata"] });
+    drop_nulls(if kind.is_built_in() {
+        object
+    } else {
+        &mut object["metadata"]
+    });
     drop_placeholders(object, kind);
     Ok(())
 }
@@ -83,9 +96,16 @@ fn require_strings(object: &mut Value, path: &str) -> Result<(), ShapeError> {
 fn encode_secret(secret: &mut Value) -> Result<(), ShapeError> {
     require_strings(secret, "/data")?;
     require_strings(secret, "/stringData")?;
-    for (key, value) in secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+    for (key, value) in secret
+        .get_mut("data")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
+    {
         *value = text(value).replace(['\n', '\r'], "").into();
-        BASE64_STANDARD.decode(text(value)).map_err(|_| ShapeError::NotBase64(key.clone()))?;
+        BASE64_STANDARD
+            .decode(text(value))
+            .map_err(|_| ShapeError::NotBase64(key.clone()))?;
     }
     if let Some(Value::Object(plain)) = pointer::remove(secret, "/stringData") {
         for (key, value) in plain {
@@ -110,7 +130,9 @@ fn drop_nulls(value: &mut Value) {
 fn drop_placeholders(object: &mut Value, kind: &GroupKind) {
     let each = |list: &str, field: &str| {
         let count = object.pointer(list).map_or(0, |list| items(list).len());
-        (0..count).map(|index| format!("{list}/{index}/{field}")).collect::<Vec<_>>()
+        (0..count)
+            .map(|index| format!("{list}/{index}/{field}"))
+            .collect::<Vec<_>>()
     };
     let paths = match kind.pair() {
         ("rbac.authorization.k8s.io", "ClusterRole") if object["aggregationRule"].is_object() => {
@@ -119,15 +141,24 @@ fn drop_placeholders(object: &mut Value, kind: &GroupKind) {
         }
         ("admissionregistration.k8s.io", _) => each("/webhooks", "clientConfig/caBundle"),
         ("apiregistration.k8s.io", _) => vec!["/spec/caBundle".into()],
-        ("apiextensions.k8s.io", _) => vec!["/spec/conversion/webhook/clientConfig/caBundle".into()],
-        ("", "Service") => [each("/spec/ports", "nodePort"), vec!["/spec/clusterIP".into()]].concat(),
+        ("apiextensions.k8s.io", _) => {
+            vec!["/spec/conversion/webhook/clientConfig/caBundle".into()]
+        }
+        ("", "Service") => [
+            each("/spec/ports", "nodePort"),
+            vec!["/spec/clusterIP".into()],
+        ]
+        .concat(),
         ("", "PersistentVolumeClaim") => vec!["/spec/volumeName".into()],
         _ => return,
     };
     // "Cg==" is a lone newline, which generators write for "nothing yet".
     let empty = [json!(""), json!("Cg=="), json!(0)];
     for path in paths {
-        if object.pointer(&path).is_some_and(|value| empty.contains(value)) {
+        if object
+            .pointer(&path)
+            .is_some_and(|value| empty.contains(value))
+        {
             pointer::remove(object, &path);
         }
     }

@@ -13,34 +13,57 @@ pub struct Rename {
 
 pub fn transform(object: &mut Value, spec: &Spec, renames: &[Rename]) {
     let namespace = text(&object["metadata"]["namespace"]).to_string();
-    let path = ["/spec/template/spec", "/spec/jobTemplate/spec/template/spec", "/template/spec", "/spec"]
-        .into_iter()
-        .find(|path| {
-            let is_pod = *path != "/spec" || object["kind"] == "Pod";
-            is_pod && object.pointer(path).is_some_and(|pod| pod["containers"].is_array())
-        });
-    let Some(pod) = path.and_then(|path| object.pointer_mut(path)) else { return };
-    each(pod, "containers|initContainers|ephemeralContainers/*/image", &mut |image| {
-        if let Value::String(image) = image {
-            *image = rewrite(image, &spec.images, spec.image_registry.as_deref());
-        }
+    let path = [
+        "/spec/template/spec",
+        "/spec/jobTemplate/spec/template/spec",
+        "/template/spec",
+        "/spec",
+    ]
+    .into_iter()
+    .find(|path| {
+        let is_pod = *path != "/spec" || object["kind"] == "Pod";
+        is_pod
+            && object
+                .pointer(path)
+                .is_some_and(|pod| pod["containers"].is_array())
     });
+    let Some(pod) = path.and_then(|path| object.pointer_mut(path)) else {
+        return;
+    };
+    each(
+        pod,
+        "containers|initContainers|ephemeralContainers/*/image",
+        &mut |image| {
+            if let Value::String(image) = image {
+                *image = rewrite(image, &spec.images, spec.image_registry.as_deref());
+            }
+        },
+    );
     if !spec.tolerations.is_empty() && pod["tolerations"].is_null() {
         pod["tolerations"] = Value::Array(Vec::new());
     }
     if let Some(Value::Array(present)) = pod.get_mut("tolerations") {
-        for toleration in spec.tolerations.iter().map(|toleration| serde_json::json!(toleration)) {
+        for toleration in spec
+            .tolerations
+            .iter()
+            .map(|toleration| serde_json::json!(toleration))
+        {
             let operator = |toleration: &Value| toleration["operator"] == "Exists";
             let is_same = |other: &Value| {
                 operator(other) == operator(&toleration)
-                    && ["key", "value", "effect"].iter().all(|field| text(&other[field]) == text(&toleration[field]))
+                    && ["key", "value", "effect"]
+                        .iter()
+                        .all(|field| text(&other[field]) == text(&toleration[field]))
             };
             if !present.iter().any(is_same) {
                 present.push(toleration);
             }
         }
     }
-    for rename in renames.iter().filter(|rename| rename.namespace == namespace) {
+    for rename in renames
+        .iter()
+        .filter(|rename| rename.namespace == namespace)
+    {
         for path in references(rename.kind) {
             each(pod, path, &mut |name| {
                 if *name == rename.from {
@@ -75,7 +98,9 @@ fn each(node: &mut Value, path: &str, visit: &mut impl FnMut(&mut Value)) {
     let (step, rest) = path.split_once('/').unwrap_or((path, ""));
     match node {
         _ if step.is_empty() => visit(node),
-        Value::Array(items) if step == "*" => items.iter_mut().for_each(|item| each(item, rest, visit)),
+        Value::Array(items) if step == "*" => {
+            items.iter_mut().for_each(|item| each(item, rest, visit))
+        }
         Value::Object(map) => map
             .iter_mut()
             .filter(|(key, _)| step.split('|').any(|name| name == *key))
@@ -85,7 +110,9 @@ fn each(node: &mut Value, path: &str, visit: &mut impl FnMut(&mut Value)) {
 }
 
 fn rewrite(image: &str, rules: &[Image], registry: Option<&str>) -> String {
-    let (rest, mut digest) = image.split_once('@').map_or((image, None), |(rest, digest)| (rest, Some(digest)));
+    let (rest, mut digest) = image
+        .split_once('@')
+        .map_or((image, None), |(rest, digest)| (rest, Some(digest)));
     let (mut name, mut tag) = rest
         .rsplit_once(':')
         .filter(|(_, tag)| !tag.contains('/'))
@@ -107,11 +134,18 @@ fn rewrite(image: &str, rules: &[Image], registry: Option<&str>) -> String {
 
 /// The registry and the repository, as a container runtime reads the name.
 fn locate(name: &str) -> (&str, String) {
-    let hosted = name.split_once('/').filter(|(host, _)| host.contains(['.', ':']) || *host == "localhost");
+    let hosted = name
+        .split_once('/')
+        .filter(|(host, _)| host.contains(['.', ':']) || *host == "localhost");
     match hosted.unwrap_or(("docker.io", name)) {
-        ("docker.io" | "index.docker.io", path) => {
-            ("docker.io", if path.contains('/') { path.into() } else { format!("library/{path}") })
-        }
+        ("docker.io" | "index.docker.io", path) => (
+            "docker.io",
+            if path.contains('/') {
+                path.into()
+            } else {
+                format!("library/{path}")
+            },
+        ),
         (host, path) => (host, path.into()),
     }
 }
@@ -135,7 +169,11 @@ mod tests {
 
     #[test]
     fn a_new_tag_drops_the_old_digest_which_would_win_over_it() {
-        let rules = [Image { name: "docker.io/library/nginx".into(), new_tag: Some("2".into()), ..Image::default() }];
+        let rules = [Image {
+            name: "docker.io/library/nginx".into(),
+            new_tag: Some("2".into()),
+            ..Image::default()
+        }];
         assert_eq!(rewrite("nginx:1@sha256:ab", &rules, None), "nginx:2");
         assert_eq!(rewrite("other/nginx:1", &rules, None), "other/nginx:1");
     }

@@ -30,7 +30,9 @@ static RENDERERS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProgramError {
-    #[error("the program `{0}` is not installed; put it on the PATH, as the controller's image does")]
+    #[error(
+        "the program `{0}` is not installed; put it on the PATH, as the controller's image does"
+    )]
     Missing(String),
     #[error("{0}")]
     Failed(String),
@@ -47,7 +49,9 @@ pub enum ProgramError {
 impl From<ProgramError> for Failure {
     fn from(error: ProgramError) -> Self {
         let retry = match error {
-            ProgramError::Io(_) | ProgramError::Missing(_) | ProgramError::TooSlow(..) => Retry::Seldom,
+            ProgramError::Io(_) | ProgramError::Missing(_) | ProgramError::TooSlow(..) => {
+                Retry::Seldom
+            }
             _ => Retry::Never,
         };
         Failure::new(Reason::RenderFailed, retry, error)
@@ -64,7 +68,11 @@ impl Sandbox {
     /// For a renderer: no network, no other program, and no file but the tree's, which is in `tree/`.
     pub async fn holding(tree: std::sync::Arc<Tree>) -> Result<Self, ProgramError> {
         let filled = tokio::task::spawn_blocking(move || {
-            let sandbox = Self { online: false, environment: Vec::new(), ..Self::online()? };
+            let sandbox = Self {
+                online: false,
+                environment: Vec::new(),
+                ..Self::online()?
+            };
             tree.below("")
                 .try_for_each(|(path, content)| sandbox.write(&format!("tree/{path}"), content))
                 .map(|()| sandbox)
@@ -90,7 +98,12 @@ impl Sandbox {
     pub fn write(&self, name: &str, content: &[u8]) -> Result<(), ProgramError> {
         let path = self.folder.path().join(name);
         path.parent().map(std::fs::create_dir_all).transpose()?;
-        Ok(std::fs::File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(content)?)
+        Ok(std::fs::File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(path)?
+            .write_all(content)?)
     }
 
     pub fn set(&mut self, name: &str, value: &str) -> &mut Self {
@@ -100,36 +113,75 @@ impl Sandbox {
 
     /// Gives its standard output.
     pub async fn run(&self, name: &str, arguments: &[&str]) -> Result<Vec<u8>, ProgramError> {
-        let program = if name == PROGRAM { name.into() } else { find(name)? };
-        let _turn = if self.online { None } else { RENDERERS.acquire().await.ok() };
+        let program = if name == PROGRAM {
+            name.into()
+        } else {
+            find(name)?
+        };
+        let _turn = if self.online {
+            None
+        } else {
+            RENDERERS.acquire().await.ok()
+        };
         // The link still works once an upgrade has replaced the file.
-        let this = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let this = if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe()?
+        };
         let mut command = tokio::process::Command::new(this);
-        command.arg(if self.online { ONLINE } else { OFFLINE }).arg(program).args(arguments);
+        command
+            .arg(if self.online { ONLINE } else { OFFLINE })
+            .arg(program)
+            .args(arguments);
         command
             .env_clear()
             .envs(self.environment.iter().cloned())
             .env("HOME", self.folder.path())
             .env("TMPDIR", self.folder.path());
-        command.env("GOMAXPROCS", "2").env("GOMEMLIMIT", (MAX_MEMORY / 2).to_string()).current_dir(self.folder.path());
-        let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
+        command
+            .env("GOMAXPROCS", "2")
+            .env("GOMEMLIMIT", (MAX_MEMORY / 2).to_string())
+            .current_dir(self.folder.path());
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .spawn()?;
         let mut group = Group(child.id());
         let (Some(stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(io::Error::other("no pipes").into());
         };
         let (mut output, mut complaint) = (Vec::new(), Vec::new());
         let read_output = async {
-            let size = stdout.take(MAX_BYTES as u64 + 1).read_to_end(&mut output).await?;
-            if size > MAX_BYTES { Err(ProgramError::TooMuchOutput(name.into())) } else { Ok(()) }
+            let size = stdout
+                .take(MAX_BYTES as u64 + 1)
+                .read_to_end(&mut output)
+                .await?;
+            if size > MAX_BYTES {
+                Err(ProgramError::TooMuchOutput(name.into()))
+            } else {
+                Ok(())
+            }
         };
         let read_complaint = async {
-            (&mut stderr).take(64 << 10).read_to_end(&mut complaint).await?;
+            (&mut stderr)
+                .take(64 << 10)
+                .read_to_end(&mut complaint)
+                .await?;
             Ok(tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?)
         };
         let limit = if self.online { FETCH_TIME } else { RENDER_TIME };
-        let finished = async { tokio::try_join!(read_output, read_complaint).map(drop).and(Ok(child.wait())) };
-        let status = tokio::time::timeout(limit, async { Ok::<_, ProgramError>(finished.await?.await?) }).await;
+        let finished = async {
+            tokio::try_join!(read_output, read_complaint)
+                .map(drop)
+                .and(Ok(child.wait()))
+        };
+        let status = tokio::time::timeout(limit, async {
+            Ok::<_, ProgramError>(finished.await?.await?)
+        })
+        .await;
         let status = status.map_err(|_| ProgramError::TooSlow(name.into(), limit))??;
         group.0 = None;
         if status.success() {
@@ -139,25 +191,39 @@ impl Sandbox {
         }
     }
 
-    fn explain(&self, name: &str, complaint: &str, status: std::process::ExitStatus) -> ProgramError {
-        if ["out of memory", "memory allocation of", "cannot allocate memory"]
-            .iter()
-            .any(|sign| complaint.contains(sign))
+    fn explain(
+        &self,
+        name: &str,
+        complaint: &str,
+        status: std::process::ExitStatus,
+    ) -> ProgramError {
+        if [
+            "out of memory",
+            "memory allocation of",
+            "cannot allocate memory",
+        ]
+        .iter()
+        .any(|sign| complaint.contains(sign))
         {
             return ProgramError::TooHungry(name.into());
         }
-        let complaint = complaint.replace(&self.path("tree/"), "").replace(&self.path(""), "");
-        let lines = complaint
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty() && !line.starts_with("Use --debug") && !line.starts_with("# Warning"));
+        let complaint = complaint
+            .replace(&self.path("tree/"), "")
+            .replace(&self.path(""), "");
+        let lines = complaint.lines().map(str::trim).filter(|line| {
+            !line.is_empty() && !line.starts_with("Use --debug") && !line.starts_with("# Warning")
+        });
         // Cut at a line's end: half a secret value would get past the mask.
         let mut room = 2000usize;
-        let lines = Vec::from_iter(lines.map(|line| line.trim_start_matches("Error: ")).take_while(|line| {
-            let had_room = room > 0;
-            room = room.saturating_sub(line.len());
-            had_room
-        }));
+        let lines = Vec::from_iter(
+            lines
+                .map(|line| line.trim_start_matches("Error: "))
+                .take_while(|line| {
+                    let had_room = room > 0;
+                    room = room.saturating_sub(line.len());
+                    had_room
+                }),
+        );
         ProgramError::Failed(if lines.is_empty() {
             format!("{name} ended with {status}")
         } else {
@@ -171,7 +237,10 @@ struct Group(Option<u32>);
 
 impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
+        if let Some(leader) = self
+            .0
+            .and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?))
+        {
             let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
         }
     }
@@ -179,6 +248,10 @@ impl Drop for Group {
 
 fn find(name: &str) -> Result<PathBuf, ProgramError> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
-    found.and_then(|file| std::path::absolute(file).ok()).ok_or_else(|| ProgramError::Missing(name.into()))
+    let found = std::env::split_paths(&path)
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file());
+    found
+        .and_then(|file| std::path::absolute(file).ok())
+        .ok_or_else(|| ProgramError::Missing(name.into()))
 }

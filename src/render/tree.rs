@@ -80,7 +80,11 @@ impl Tree {
 
     /// The files in a folder and below it, by their paths within it.
     pub fn below(&self, folder: &str) -> impl Iterator<Item = (&str, &Bytes)> + use<'_> {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
         self.files
             .range(prefix.clone()..)
             .map_while(move |(path, content)| Some((path.strip_prefix(&prefix)?, content)))
@@ -88,13 +92,28 @@ impl Tree {
 
     /// The file at the path, or those below it, by their full paths.
     pub fn at<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a str, &'a Bytes)> + use<'a> {
-        let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
-        let below = self.files.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix));
-        self.files.get_key_value(path).into_iter().chain(below).map(|(path, content)| (path.as_str(), content))
+        let prefix = if path.is_empty() {
+            String::new()
+        } else {
+            format!("{path}/")
+        };
+        let below = self
+            .files
+            .range(prefix.clone()..)
+            .take_while(move |(path, _)| path.starts_with(&prefix));
+        self.files
+            .get_key_value(path)
+            .into_iter()
+            .chain(below)
+            .map(|(path, content)| (path.as_str(), content))
     }
 
     pub fn find(&self, folder: &str, name: &str) -> Option<(String, &Bytes)> {
-        let path = if folder.is_empty() { name.into() } else { format!("{folder}/{name}") };
+        let path = if folder.is_empty() {
+            name.into()
+        } else {
+            format!("{folder}/{name}")
+        };
         self.files.get(&path).map(|content| (path, content))
     }
 
@@ -103,13 +122,20 @@ impl Tree {
     }
 
     pub fn digest(&self, path: &str) -> Digest {
-        Digest::of(self.at(path).flat_map(|(path, content)| [path.as_bytes(), content]))
+        Digest::of(
+            self.at(path)
+                .flat_map(|(path, content)| [path.as_bytes(), content]),
+        )
     }
 
     /// Hidden files below the root never count: archives made on macOS hold a binary `._x.yaml` for every `x.yaml`.
     pub fn is_manifest(&self, root: &str, path: &str) -> bool {
         let path = path.strip_prefix(root).unwrap_or(path).to_ascii_lowercase();
         let hidden = path.split('/').any(|part| part.starts_with('.'));
-        !hidden && [".yaml", ".yml", ".json"].iter().any(|ending| path.ends_with(ending)) || self.picked
+        !hidden
+            && [".yaml", ".yml", ".json"]
+                .iter()
+                .any(|ending| path.ends_with(ending))
+            || self.picked
     }
 }

@@ -6,7 +6,10 @@ use std::io::{self, Read};
 
 /// Adds a file, or what it holds where it is an archive. Says whether it was a tar archive.
 pub fn add(tree: &mut Tree, name: &str, content: Bytes) -> Result<bool, TreeError> {
-    let damaged = |cause| TreeError::Damaged { name: name.into(), cause };
+    let damaged = |cause| TreeError::Damaged {
+        name: name.into(),
+        cause,
+    };
     let (mut name, mut content) = (name, content);
     if content.starts_with(b"PK\x03\x04") {
         return Err(TreeError::Zip(name.into()));
@@ -15,21 +18,30 @@ pub fn add(tree: &mut Tree, name: &str, content: Bytes) -> Result<bool, TreeErro
         content = read_at_most(flate2::read::MultiGzDecoder::new(&content[..]), tree.room())
             .map_err(damaged)?
             .ok_or(TreeError::TooLarge)?;
-        name = name.strip_suffix(".gz").or(name.strip_suffix(".GZ")).unwrap_or(name);
+        name = name
+            .strip_suffix(".gz")
+            .or(name.strip_suffix(".GZ"))
+            .unwrap_or(name);
     }
     let lower = name.to_ascii_lowercase();
-    if content.get(257..262) != Some(b"ustar") && !lower.ends_with(".tar") && !lower.ends_with(".tgz") {
+    if content.get(257..262) != Some(b"ustar")
+        && !lower.ends_with(".tar")
+        && !lower.ends_with(".tgz")
+    {
         return tree.insert(name, content).map(|()| false);
     }
     let mut links = Vec::new();
     for entry in tar::Archive::new(&content[..]).entries().map_err(damaged)? {
         let entry = entry.map_err(damaged)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let target = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+        let target =
+            String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         match entry.header().entry_type() {
             tar::EntryType::Regular | tar::EntryType::Continuous | tar::EntryType::GNUSparse => {
                 let size = entry.size();
-                let file = read_at_most(entry, tree.room()).map_err(damaged)?.ok_or(TreeError::TooLarge)?;
+                let file = read_at_most(entry, tree.room())
+                    .map_err(damaged)?
+                    .ok_or(TreeError::TooLarge)?;
                 if file.len() as u64 != size {
                     return Err(damaged(io::ErrorKind::UnexpectedEof.into()));
                 }
@@ -59,8 +71,9 @@ fn copy_links(tree: &mut Tree, mut links: Vec<(String, String)>) -> Result<(), T
     }
     for round in 0..MAX_CHAIN {
         let mut unresolved = Vec::new();
-        let pending =
-            std::collections::BTreeSet::from_iter(links.iter().filter_map(|(path, _)| Tree::clean(path).ok()));
+        let pending = std::collections::BTreeSet::from_iter(
+            links.iter().filter_map(|(path, _)| Tree::clean(path).ok()),
+        );
         // A folder is copied once the links in it are, unless they never will be.
         let waits = |folder: &str| {
             round < MAX_CHAIN / 2
@@ -74,18 +87,24 @@ fn copy_links(tree: &mut Tree, mut links: Vec<(String, String)>) -> Result<(), T
                 Ok(inside) => match tree.get(&inside) {
                     Some(file) => vec![(path.clone(), file.clone())],
                     None if waits(&inside) => Vec::new(),
-                    None => tree.below(&inside).map(|(name, file)| (format!("{path}/{name}"), file.clone())).collect(),
+                    None => tree
+                        .below(&inside)
+                        .map(|(name, file)| (format!("{path}/{name}"), file.clone()))
+                        .collect(),
                 },
                 Err(_) => Vec::new(),
             };
             if copies.is_empty() {
                 unresolved.push((path, target));
             }
-            copies.into_iter().try_for_each(|(path, file)| tree.insert(&path, file))?;
+            copies
+                .into_iter()
+                .try_for_each(|(path, file)| tree.insert(&path, file))?;
         }
         links = unresolved;
     }
-    tree.broken_links.extend(links.iter().filter_map(|(path, _)| Tree::clean(path).ok()));
+    tree.broken_links
+        .extend(links.iter().filter_map(|(path, _)| Tree::clean(path).ok()));
     Ok(())
 }
 
@@ -102,7 +121,9 @@ mod tests {
             header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
             header.set_entry_type(*kind);
             let body = if kind.is_file() { content } else { "" };
-            header.set_link_name_literal(if kind.is_file() { "" } else { content }).unwrap();
+            header
+                .set_link_name_literal(if kind.is_file() { "" } else { content })
+                .unwrap();
             header.set_size(body.len() as u64);
             header.set_cksum();
             builder.append(&header, body.as_bytes()).unwrap();
@@ -121,25 +142,44 @@ mod tests {
             ("z", Symlink, "/etc"),
         ];
         add(&mut tree, "a.tar", tar(&entries)).unwrap();
-        assert_eq!(Vec::from_iter(tree.below("").map(|(path, _)| path)), ["a/x.yaml", "b/y.yaml", "c/x.yaml"]);
+        assert_eq!(
+            Vec::from_iter(tree.below("").map(|(path, _)| path)),
+            ["a/x.yaml", "b/y.yaml", "c/x.yaml"]
+        );
         let layout = |tree: &Tree, path: &str| {
-            crate::render::Layout::of(tree, &crate::api::Source { path: Some(path.into()), ..Default::default() })
-                .map(drop)
+            crate::render::Layout::of(
+                tree,
+                &crate::api::Source {
+                    path: Some(path.into()),
+                    ..Default::default()
+                },
+            )
+            .map(drop)
         };
         add(
             &mut tree,
             "b.tar",
-            tar(&[("e", Symlink, "b"), ("b/w.yaml", Symlink, "y.yaml"), ("a/out.yaml", Symlink, "../../y")]),
+            tar(&[
+                ("e", Symlink, "b"),
+                ("b/w.yaml", Symlink, "y.yaml"),
+                ("a/out.yaml", Symlink, "../../y"),
+            ]),
         )
         .unwrap();
         assert!(
             tree.get("e/w.yaml").is_some()
                 && layout(&tree, "b").is_ok()
-                && layout(&tree, "a").unwrap_err().message.contains("leads out")
+                && layout(&tree, "a")
+                    .unwrap_err()
+                    .message
+                    .contains("leads out")
         );
         for entry in [("../x.yaml", Regular, "x"), ("/x.yaml", Regular, "x")] {
             assert!(
-                matches!(add(&mut Tree::default(), "a.tar", tar(&[entry])), Err(TreeError::Escapes(_))),
+                matches!(
+                    add(&mut Tree::default(), "a.tar", tar(&[entry])),
+                    Err(TreeError::Escapes(_))
+                ),
                 "{entry:?}"
             );
         }
@@ -150,8 +190,14 @@ mod tests {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(&[0; 1 << 20]).unwrap();
         let mebibyte = encoder.finish().unwrap();
-        assert!(matches!(add(&mut Tree::default(), "a.gz", mebibyte.repeat(2000).into()), Err(TreeError::TooLarge)));
+        assert!(matches!(
+            add(&mut Tree::default(), "a.gz", mebibyte.repeat(2000).into()),
+            Err(TreeError::TooLarge)
+        ));
         let cut = tar(&[("x.yaml", tar::EntryType::Regular, "abcdef")]).slice(..515);
-        assert!(matches!(add(&mut Tree::default(), "a.tar", cut), Err(TreeError::Damaged { .. })));
+        assert!(matches!(
+            add(&mut Tree::default(), "a.tar", cut),
+            Err(TreeError::Damaged { .. })
+        ));
     }
 }

@@ -43,10 +43,13 @@ impl Web {
     pub fn new(network: &Network, credentials: &Credentials) -> Result<Self, FetchError> {
         #[allow(deprecated, reason = "ring is the one provider throughout")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let unusable =
-            |key: &'static str| move |_| FetchError::Refused(format!("{key} in the source's Secret is not valid PEM"));
-        let authorities = reqwest::Certificate::from_pem_bundle(credentials.authority().unwrap_or_default().as_bytes())
-            .map_err(unusable("ca.crt"))?;
+        let unusable = |key: &'static str| {
+            move |_| FetchError::Refused(format!("{key} in the source's Secret is not valid PEM"))
+        };
+        let authorities = reqwest::Certificate::from_pem_bundle(
+            credentials.authority().unwrap_or_default().as_bytes(),
+        )
+        .map_err(unusable("ca.crt"))?;
         let builder = || {
             reqwest::Client::builder()
                 .no_proxy()
@@ -59,9 +62,9 @@ impl Web {
                 .tls_certs_merge(authorities.clone())
         };
         let build = |builder: reqwest::ClientBuilder| {
-            builder
-                .build()
-                .map_err(|error| FetchError::Refused(format!("TLS cannot be set up: {}", root_cause(&error))))
+            builder.build().map_err(|error| {
+                FetchError::Refused(format!("TLS cannot be set up: {}", root_cause(&error)))
+            })
         };
         let elsewhere = build(builder())?;
         let client = match credentials.text("tls.crt").zip(credentials.text("tls.key")) {
@@ -73,25 +76,47 @@ impl Web {
             )?,
             None => elsewhere.clone(),
         };
-        Ok(Self { network: network.clone(), client, elsewhere })
+        Ok(Self {
+            network: network.clone(),
+            client,
+            elsewhere,
+        })
     }
 
     /// With no client certificate.
     pub fn anonymous(&self) -> Self {
-        Self { client: self.elsewhere.clone(), ..self.clone() }
+        Self {
+            client: self.elsewhere.clone(),
+            ..self.clone()
+        }
     }
 
     pub async fn get(&self, start: &Url, ask: Ask<'_>) -> Result<Reply, FetchError> {
         let mut url = start.clone();
         for _ in 0..=MAX_REDIRECTS {
             let place = shown(&url);
-            if !matches!((start.scheme(), url.scheme()), (_, "https") | ("http", "http")) {
-                return Err(FetchError::Refused(format!("{} leads to {place}, which is not HTTPS", shown(start))));
+            if !matches!(
+                (start.scheme(), url.scheme()),
+                (_, "https") | ("http", "http")
+            ) {
+                return Err(FetchError::Refused(format!(
+                    "{} leads to {place}, which is not HTTPS",
+                    shown(start)
+                )));
             }
             self.network.check_literal(&url)?;
             let at_home = url.origin() == start.origin();
-            let method = if ask.head_only { Method::HEAD } else { Method::GET };
-            let mut request = if at_home { &self.client } else { &self.elsewhere }.request(method, url.clone());
+            let method = if ask.head_only {
+                Method::HEAD
+            } else {
+                Method::GET
+            };
+            let mut request = if at_home {
+                &self.client
+            } else {
+                &self.elsewhere
+            }
+            .request(method, url.clone());
             for (name, value) in [
                 (header::AUTHORIZATION, ask.authorization.filter(|_| at_home)),
                 (header::ACCEPT, ask.accept),
@@ -105,19 +130,27 @@ impl Web {
                 let error = error.without_url();
                 match causes(&error).find_map(|cause| cause.downcast_ref::<FetchError>()) {
                     Some(FetchError::Refused(cause)) => FetchError::Refused(cause.clone()),
-                    _ => FetchError::Outage(format!("{place} cannot be fetched: {}", root_cause(&error))),
+                    _ => FetchError::Outage(format!(
+                        "{place} cannot be fetched: {}",
+                        root_cause(&error)
+                    )),
                 }
             };
             let mut response = request.send().await.map_err(failed)?;
-            let location =
-                response.headers().get(header::LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|location| url.join(location.to_str().ok()?).ok());
             if let Some(next) = location.filter(|_| response.status().is_redirection()) {
                 url = next;
                 continue;
             }
             let (mut body, limit) = (Vec::new(), if ask.is_small { 4 << 20 } else { MAX_BYTES });
             while let Some(chunk) = response.chunk().await.map_err(failed)? {
-                if (response.content_length().unwrap_or(0) as usize).saturating_add(body.len() + chunk.len()) > limit {
+                if (response.content_length().unwrap_or(0) as usize)
+                    .saturating_add(body.len() + chunk.len())
+                    > limit
+                {
                     return Err(FetchError::Refused(format!(
                         "{place} is larger than {} MiB; narrow the source",
                         limit >> 20
@@ -134,7 +167,10 @@ impl Web {
                 place,
             });
         }
-        Err(FetchError::Refused(format!("{} redirects more than {MAX_REDIRECTS} times", shown(start))))
+        Err(FetchError::Refused(format!(
+            "{} redirects more than {MAX_REDIRECTS} times",
+            shown(start)
+        )))
     }
 }
 
@@ -144,9 +180,13 @@ impl Reply {
         let told = format!("{} answered {}", self.place, self.status);
         match self.status.as_u16() {
             200 => Ok(self),
-            401 | 403 => Err(FetchError::Refused(format!("{told}; check the credentials in the source's secretRef"))),
+            401 | 403 => Err(FetchError::Refused(format!(
+                "{told}; check the credentials in the source's secretRef"
+            ))),
             408 | 429 | 500.. => Err(FetchError::Outage(told)),
-            _ => Err(FetchError::Refused(format!("{told}; check the source's address"))),
+            _ => Err(FetchError::Refused(format!(
+                "{told}; check the source's address"
+            ))),
         }
     }
 
@@ -157,11 +197,16 @@ impl Reply {
 
 /// Without its user and query, which may be credentials.
 pub fn shown(url: &Url) -> String {
-    format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
+    format!(
+        "{}://{}",
+        url.scheme(),
+        &url[url::Position::BeforeHost..url::Position::AfterPath]
+    )
 }
 
 pub fn parse(text: &str) -> Result<Url, FetchError> {
-    let url = Url::parse(text).map_err(|error| FetchError::Refused(format!("the URL is not valid: {error}")))?;
+    let url = Url::parse(text)
+        .map_err(|error| FetchError::Refused(format!("the URL is not valid: {error}")))?;
     if url.password().is_some() || !url.username().is_empty() && url.scheme() != "ssh" {
         return Err(FetchError::Refused(format!(
             "{} has credentials in its URL; move them to a Secret, and name it in secretRef",
@@ -171,14 +216,26 @@ pub fn parse(text: &str) -> Result<Url, FetchError> {
     Ok(url)
 }
 
-pub async fn fetch(web: &Web, origin: &HttpOrigin, credentials: &Credentials, known: Option<&str>) -> Answer {
+pub async fn fetch(
+    web: &Web,
+    origin: &HttpOrigin,
+    credentials: &Credentials,
+    known: Option<&str>,
+) -> Answer {
     if origin.sha256.is_some() && known.is_some() {
         return Ok(None);
     }
     let authorization = credentials.authorization();
-    let ask = Ask { authorization: authorization.as_deref(), etag: known, ..Ask::default() };
+    let ask = Ask {
+        authorization: authorization.as_deref(),
+        etag: known,
+        ..Ask::default()
+    };
     let download = download(web, &parse(&origin.url)?, ask, origin.sha256.as_deref()).await?;
-    Ok(download.map(|download| Download { validator: origin.sha256.clone().or(download.validator), ..download }))
+    Ok(download.map(|download| Download {
+        validator: origin.sha256.clone().or(download.validator),
+        ..download
+    }))
 }
 
 /// One file or archive, unless it still has the ETag that `ask` names.
@@ -188,8 +245,18 @@ pub async fn download(web: &Web, url: &Url, ask: Ask<'_>, checksum: Option<&str>
         return Ok(None);
     }
     let reply = reply.successful()?;
-    checksum.map(|checksum| verify(&reply.body, checksum, &shown(url))).transpose()?;
-    let name = url.path().rsplit('/').find(|segment| !segment.is_empty()).unwrap_or("download");
+    checksum
+        .map(|checksum| verify(&reply.body, checksum, &shown(url)))
+        .transpose()?;
+    let name = url
+        .path()
+        .rsplit('/')
+        .find(|segment| !segment.is_empty())
+        .unwrap_or("download");
     let (revision, validator) = (sha256(&reply.body), reply.header("etag").map(String::from));
-    Ok(Some(Download { tree: unpack(name, reply.body).await?, revision, validator }))
+    Ok(Some(Download {
+        tree: unpack(name, reply.body).await?,
+        revision,
+        validator,
+    }))
 }

@@ -14,19 +14,32 @@ use std::collections::BTreeMap;
 pub fn files_of(object: &Value) -> BTreeMap<&str, Bytes> {
     let entries = |field: &'static str| {
         let encoded = field == "binaryData" || field == "data" && object["kind"] == "Secret";
-        object[field].as_object().into_iter().flatten().map(move |(key, value)| {
-            let bytes =
-                if encoded { BASE64_STANDARD.decode(text(value)).unwrap_or_default() } else { text(value).into() };
-            (key.as_str(), Bytes::from(bytes))
-        })
+        object[field]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(move |(key, value)| {
+                let bytes = if encoded {
+                    BASE64_STANDARD.decode(text(value)).unwrap_or_default()
+                } else {
+                    text(value).into()
+                };
+                (key.as_str(), Bytes::from(bytes))
+            })
     };
-    entries("data").chain(entries("binaryData")).chain(entries("stringData")).collect()
+    entries("data")
+        .chain(entries("binaryData"))
+        .chain(entries("stringData"))
+        .collect()
 }
 
 /// What later objects hold under a key is appended to what earlier ones do.
 pub fn tree_of_keys(objects: &[Value], keys: &[String]) -> Result<Tree, Failure> {
     let mut files = BTreeMap::<&str, Vec<u8>>::new();
-    objects.iter().flat_map(files_of).for_each(|(key, content)| files.entry(key).or_default().extend(content));
+    objects
+        .iter()
+        .flat_map(files_of)
+        .for_each(|(key, content)| files.entry(key).or_default().extend(content));
     if let Some(missing) = keys.iter().find(|key| !files.contains_key(key.as_str())) {
         let present = Vec::from_iter(files.into_keys()).join(", ");
         return Err(Failure::permanent(

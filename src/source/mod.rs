@@ -47,18 +47,27 @@ pub enum FetchError {
 
 impl From<FetchError> for Failure {
     fn from(error: FetchError) -> Self {
-        let retry = if matches!(error, FetchError::Outage(_)) { Retry::Soon } else { Retry::Seldom };
+        let retry = if matches!(error, FetchError::Outage(_)) {
+            Retry::Soon
+        } else {
+            Retry::Seldom
+        };
         Failure::new(Reason::SourceUnavailable, retry, error)
     }
 }
 
 fn sha256(content: &[u8]) -> String {
     use sha2::Digest;
-    sha2::Sha256::digest(content).iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}"))
+    sha2::Sha256::digest(content)
+        .iter()
+        .fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}"))
 }
 
 fn verify(content: &[u8], expected: &str, what: &str) -> Result<(), FetchError> {
-    let (actual, expected) = (sha256(content), expected.trim_start_matches("sha256:").to_ascii_lowercase());
+    let (actual, expected) = (
+        sha256(content),
+        expected.trim_start_matches("sha256:").to_ascii_lowercase(),
+    );
     if actual.trim_start_matches("sha256:") == expected {
         return Ok(());
     }
@@ -75,5 +84,7 @@ async fn unpack(name: &str, content: bytes::Bytes) -> Result<Tree, FetchError> {
         tree.picked = !archive::add(&mut tree, &name, content)?;
         Ok(tree)
     });
-    unpacked.await.unwrap_or_else(|error| Err(FetchError::Outage(error.to_string())))
+    unpacked
+        .await
+        .unwrap_or_else(|error| Err(FetchError::Outage(error.to_string())))
 }

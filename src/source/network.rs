@@ -12,7 +12,10 @@ static INTERNAL: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     // 168.63.129.16 is Azure's platform address.
     let ranges = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16/32 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 \
         192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 ::/96 64:ff9b:1::/48 100::/64 2001::/32 fc00::/7 fe80::/9 ff00::/8";
-    ranges.split_whitespace().filter_map(|range| range.parse().ok()).collect()
+    ranges
+        .split_whitespace()
+        .filter_map(|range| range.parse().ok())
+        .collect()
 });
 
 #[derive(Clone, Debug, Default)]
@@ -22,12 +25,17 @@ pub struct Network {
 
 impl Network {
     pub fn allowing(ranges: &[IpNet]) -> Self {
-        Self { allowed: ranges.into() }
+        Self {
+            allowed: ranges.into(),
+        }
     }
 
     /// For the command line, which reaches whatever its user can.
     pub fn unrestricted() -> Self {
-        Self::allowing(&[ipnet::Ipv4Net::default().into(), ipnet::Ipv6Net::default().into()])
+        Self::allowing(&[
+            ipnet::Ipv4Net::default().into(),
+            ipnet::Ipv6Net::default().into(),
+        ])
     }
 
     fn permits(&self, address: IpAddr) -> bool {
@@ -71,7 +79,9 @@ impl Network {
 
 /// The IPv4 address that an IPv6 one stands for, if it does: mapped, NAT64 or 6to4.
 fn unwrapped(address: IpAddr) -> IpAddr {
-    let IpAddr::V6(six) = address.to_canonical() else { return address.to_canonical() };
+    let IpAddr::V6(six) = address.to_canonical() else {
+        return address.to_canonical();
+    };
     let four = |high: u16, low: u16| Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into();
     match six.segments() {
         [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => four(high, low),
@@ -84,7 +94,11 @@ impl reqwest::dns::Resolve for Network {
         let network = self.clone();
         Box::pin(async move {
             let addresses = Network::resolve(&network, name.as_str()).await?;
-            Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))) as reqwest::dns::Addrs)
+            Ok(Box::new(
+                addresses
+                    .into_iter()
+                    .map(|address| SocketAddr::new(address, 0)),
+            ) as reqwest::dns::Addrs)
         })
     }
 }
@@ -95,7 +109,9 @@ mod tests {
 
     #[test]
     fn internal_addresses_are_refused_in_every_spelling_unless_listed() {
-        let check = |network: &Network, host: &str| network.check_literal(&format!("http://{host}/").parse().unwrap());
+        let check = |network: &Network, host: &str| {
+            network.check_literal(&format!("http://{host}/").parse().unwrap())
+        };
         let strict = Network::default();
         for host in "127.0.0.1 0 0x7f.1 2130706433 10.1.2.3 172.31.0.1 192.168.0.1 169.254.169.254 100.100.100.200 [::] [::1] [fe80::1] \
             [fd00:ec2::254] [::ffff:10.0.0.1] [64:ff9b::a9fe:a9fe] [2002:7f00:1::]".split_whitespace()
@@ -103,9 +119,14 @@ mod tests {
             assert!(check(&strict, host).unwrap_err().to_string().contains("--allow-source-cidr"), "{host}");
         }
         assert!(
-            ["203.0.113.7", "172.32.0.1", "[2001:db8::1]", "[64:ff9b::cb00:7107]"]
-                .iter()
-                .all(|host| check(&strict, host).is_ok())
+            [
+                "203.0.113.7",
+                "172.32.0.1",
+                "[2001:db8::1]",
+                "[64:ff9b::cb00:7107]"
+            ]
+            .iter()
+            .all(|host| check(&strict, host).is_ok())
         );
         let lenient = Network::allowing(&["10.1.0.0/16".parse().unwrap()]);
         assert!(check(&lenient, "10.1.2.3").is_ok() && check(&lenient, "10.2.0.1").is_err());

@@ -16,7 +16,12 @@ use std::time::Duration;
 const SIGNED_FOR: Duration = Duration::from_secs(900);
 const AT_ONCE: usize = 8;
 
-pub async fn fetch(web: &Web, origin: &S3Origin, credentials: &Credentials, known: Option<&str>) -> Answer {
+pub async fn fetch(
+    web: &Web,
+    origin: &S3Origin,
+    credentials: &Credentials,
+    known: Option<&str>,
+) -> Answer {
     let location = origin.url.trim_start_matches("s3://");
     let (name, key) = location.split_once('/').unwrap_or((location, ""));
     let region = origin.region.as_deref().unwrap_or("us-east-1");
@@ -26,21 +31,40 @@ pub async fn fetch(web: &Web, origin: &S3Origin, credentials: &Credentials, know
         // A dot in the name would not fit Amazon's certificate.
         None => (
             format!("https://s3.{region}.amazonaws.com"),
-            if name.contains(['.', '_']) { UrlStyle::Path } else { UrlStyle::VirtualHost },
+            if name.contains(['.', '_']) {
+                UrlStyle::Path
+            } else {
+                UrlStyle::VirtualHost
+            },
         ),
     };
-    let bucket = Bucket::new(http::parse(&endpoint)?, style, name.to_string(), region.to_string());
-    let bucket = bucket.map_err(|_| FetchError::Refused("the endpoint must be an http or https URL".into()))?;
-    let keys =
-        credentials.text("accesskey").zip(credentials.text("secretkey")).map(|(access, secret)| {
-            match credentials.text("sessiontoken") {
-                Some(token) => rusty_s3::Credentials::new_with_token(access, secret, token),
-                None => rusty_s3::Credentials::new(access, secret),
-            }
+    let bucket = Bucket::new(
+        http::parse(&endpoint)?,
+        style,
+        name.to_string(),
+        region.to_string(),
+    );
+    let bucket = bucket
+        .map_err(|_| FetchError::Refused("the endpoint must be an http or https URL".into()))?;
+    let keys = credentials
+        .text("accesskey")
+        .zip(credentials.text("secretkey"))
+        .map(|(access, secret)| match credentials.text("sessiontoken") {
+            Some(token) => rusty_s3::Credentials::new_with_token(access, secret, token),
+            None => rusty_s3::Credentials::new(access, secret),
         });
     let address = |key: &str| bucket.get_object(keys.as_ref(), key).sign(SIGNED_FOR);
     if !key.is_empty() && !key.ends_with('/') {
-        return http::download(web, &address(key), Ask { etag: known, ..Ask::default() }, None).await;
+        return http::download(
+            web,
+            &address(key),
+            Ask {
+                etag: known,
+                ..Ask::default()
+            },
+            None,
+        )
+        .await;
     }
     let objects = list(web, &bucket, keys.as_ref(), key).await?;
     let revision = Digest::of(objects.iter().flat_map(|(key, etag)| [key, etag])).to_string();
@@ -48,14 +72,26 @@ pub async fn fetch(web: &Web, origin: &S3Origin, credentials: &Credentials, know
         return Ok(None);
     }
     let downloads = objects.iter().map(|(name, _)| async {
-        Ok::<_, FetchError>((name.clone(), web.get(&address(name), Ask::default()).await?.successful()?.body))
+        Ok::<_, FetchError>((
+            name.clone(),
+            web.get(&address(name), Ask::default())
+                .await?
+                .successful()?
+                .body,
+        ))
     });
-    let (mut downloads, mut tree) =
-        (stream::iter(Vec::from_iter(downloads)).buffer_unordered(AT_ONCE), Tree::default());
+    let (mut downloads, mut tree) = (
+        stream::iter(Vec::from_iter(downloads)).buffer_unordered(AT_ONCE),
+        Tree::default(),
+    );
     while let Some((name, content)) = downloads.next().await.transpose()? {
         tree.insert(name.strip_prefix(key).unwrap_or(&name), content)?;
     }
-    Ok(Some(Download { tree, validator: Some(revision.clone()), revision }))
+    Ok(Some(Download {
+        tree,
+        validator: Some(revision.clone()),
+        revision,
+    }))
 }
 
 /// Keys and their ETags.
@@ -69,20 +105,42 @@ async fn list(
     loop {
         let mut action = bucket.list_objects_v2(keys);
         action.with_prefix(prefix);
-        token.iter().for_each(|token| action.with_continuation_token(token.clone()));
-        let reply = web.get(&action.sign(SIGNED_FOR), Ask { is_small: true, ..Ask::default() }).await?.successful()?;
+        token
+            .iter()
+            .for_each(|token| action.with_continuation_token(token.clone()));
+        let reply = web
+            .get(
+                &action.sign(SIGNED_FOR),
+                Ask {
+                    is_small: true,
+                    ..Ask::default()
+                },
+            )
+            .await?
+            .successful()?;
         let page = ListObjectsV2::parse_response(&String::from_utf8_lossy(&reply.body));
         let page = page.map_err(|_| {
-            FetchError::Refused("the endpoint's answer is not an S3 listing; check the endpoint".into())
+            FetchError::Refused(
+                "the endpoint's answer is not an S3 listing; check the endpoint".into(),
+            )
         })?;
-        for object in page.contents.into_iter().filter(|object| !object.key.ends_with('/')) {
+        for object in page
+            .contents
+            .into_iter()
+            .filter(|object| !object.key.ends_with('/'))
+        {
             size = size.saturating_add(object.size.unwrap_or(0));
-            objects.push((object.key, object.etag.or(object.last_modified).unwrap_or_default()));
+            objects.push((
+                object.key,
+                object.etag.or(object.last_modified).unwrap_or_default(),
+            ));
         }
         if objects.len() > MAX_FILES || size > MAX_BYTES as u64 {
             return Err(TreeError::TooLarge.into());
         }
-        token = page.next_continuation_token.filter(|token| !token.is_empty());
+        token = page
+            .next_continuation_token
+            .filter(|token| !token.is_empty());
         if token.is_none() {
             return Ok(objects);
         }

@@ -9,7 +9,12 @@ use serde_json::Value;
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ConditionError {
     #[error("condition {condition}: {field} must be {allowed}, but is {given}")]
-    Field { condition: String, field: &'static str, allowed: &'static str, given: String },
+    Field {
+        condition: String,
+        field: &'static str,
+        allowed: &'static str,
+        given: String,
+    },
     #[error("condition {condition}: there is no field {field:?}; the fields are {}", FIELDS.join(", "))]
     UnknownField { condition: String, field: String },
     #[error("condition {0} is given twice; give each type once")]
@@ -20,14 +25,24 @@ pub enum ConditionError {
     Shape(&'static str),
 }
 
-const FIELDS: [&str; 7] =
-    ["type", "status", "reason", "message", "observedGeneration", "lastHeartbeatTime", "lastTransitionTime"];
+const FIELDS: [&str; 7] = [
+    "type",
+    "status",
+    "reason",
+    "message",
+    "observedGeneration",
+    "lastHeartbeatTime",
+    "lastTransitionTime",
+];
 
 pub fn parse_all(given: &[Value]) -> Result<Vec<Condition>, ConditionError> {
     let mut conditions: Vec<Condition> = Vec::new();
     for (index, value) in given.iter().enumerate() {
         let condition = parse(value, index)?;
-        if conditions.iter().any(|earlier| earlier.kind == condition.kind) {
+        if conditions
+            .iter()
+            .any(|earlier| earlier.kind == condition.kind)
+        {
             return Err(ConditionError::Duplicate(condition.kind));
         }
         conditions.push(condition);
@@ -36,29 +51,59 @@ pub fn parse_all(given: &[Value]) -> Result<Vec<Condition>, ConditionError> {
 }
 
 fn parse(value: &Value, index: usize) -> Result<Condition, ConditionError> {
-    let fields = value.as_object().ok_or(ConditionError::Shape("each condition must be a mapping"))?;
+    let fields = value
+        .as_object()
+        .ok_or(ConditionError::Shape("each condition must be a mapping"))?;
     let kind = value["type"].as_str().filter(|kind| is_type(kind));
     let condition = kind.map_or_else(|| format!("number {}", index + 1), String::from);
-    if let Some(field) = fields.keys().find(|field| !FIELDS.contains(&field.as_str())) {
-        return Err(ConditionError::UnknownField { condition, field: field.clone() });
+    if let Some(field) = fields
+        .keys()
+        .find(|field| !FIELDS.contains(&field.as_str()))
+    {
+        return Err(ConditionError::UnknownField {
+            condition,
+            field: field.clone(),
+        });
     }
     let wrong = |field: &'static str, allowed| {
-        let given = if value[field].is_null() { "missing".into() } else { truncate(&value[field].to_string(), 80) };
-        ConditionError::Field { condition: condition.clone(), field, allowed, given }
+        let given = if value[field].is_null() {
+            "missing".into()
+        } else {
+            truncate(&value[field].to_string(), 80)
+        };
+        ConditionError::Field {
+            condition: condition.clone(),
+            field,
+            allowed,
+            given,
+        }
     };
-    let optional = |field: &'static str, allowed, read: fn(&str) -> Option<String>| match &value[field] {
-        Value::Null => Ok(None),
-        given => given.as_str().and_then(read).map(Some).ok_or_else(|| wrong(field, allowed)),
-    };
+    let optional =
+        |field: &'static str, allowed, read: fn(&str) -> Option<String>| match &value[field] {
+            Value::Null => Ok(None),
+            given => given
+                .as_str()
+                .and_then(read)
+                .map(Some)
+                .ok_or_else(|| wrong(field, allowed)),
+        };
     let time = |field| {
-        optional(field, "an RFC 3339 time, such as 2026-01-02T15:04:05Z", |text| parse_time(text).map(format_time))
+        optional(
+            field,
+            "an RFC 3339 time, such as 2026-01-02T15:04:05Z",
+            |text| parse_time(text).map(format_time),
+        )
     };
     Ok(Condition {
-        kind: kind.ok_or_else(|| wrong("type", "a name such as Ready or example.com/Tested"))?.into(),
+        kind: kind
+            .ok_or_else(|| wrong("type", "a name such as Ready or example.com/Tested"))?
+            .into(),
         status: truth(&value["status"]).ok_or_else(|| wrong("status", "True, False or Unknown"))?,
-        reason: optional("reason", "one CamelCase word of letters and digits, a letter first", |text| {
-            is_reason(text).then(|| text.into())
-        })?,
+        reason: optional(
+            "reason",
+            "one CamelCase word of letters and digits, a letter first",
+            |text| is_reason(text).then(|| text.into()),
+        )?,
         message: optional("message", "text of at most 32768 bytes", |text| {
             (text.len() <= MAX_MESSAGE_LENGTH).then(|| text.into())
         })?,
@@ -90,7 +135,9 @@ fn truth(value: &Value) -> Option<Truth> {
 
 fn is_type(text: &str) -> bool {
     let (domain, name) = text.split_once('/').unwrap_or(("none", text));
-    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    let is_name = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && name.trim_matches(['-', '_', '.']) == name;
     text.len() <= 316 && domain.split('.').all(is_dns_label) && !name.is_empty() && is_name
 }
@@ -103,12 +150,17 @@ fn is_reason(text: &str) -> bool {
 
 /// The parser takes more of ISO 8601 than RFC 3339 allows, so the outline is checked first.
 fn parse_time(text: &str) -> Option<Timestamp> {
-    let outline = text.bytes().zip(b"0000-00-00T00:00").all(|(byte, shape)| match shape {
-        b'0' => byte.is_ascii_digit(),
-        b'T' => b"Tt ".contains(&byte),
-        _ => byte == *shape,
-    });
-    text.parse().ok().filter(|time: &Timestamp| outline && !text.contains('[') && !time.to_string().starts_with('-'))
+    let outline = text
+        .bytes()
+        .zip(b"0000-00-00T00:00")
+        .all(|(byte, shape)| match shape {
+            b'0' => byte.is_ascii_digit(),
+            b'T' => b"Tt ".contains(&byte),
+            _ => byte == *shape,
+        });
+    text.parse().ok().filter(|time: &Timestamp| {
+        outline && !text.contains('[') && !time.to_string().starts_with('-')
+    })
 }
 
 #[cfg(test)]
@@ -119,19 +171,36 @@ mod tests {
     #[test]
     fn times_are_real_instants_and_are_normalised() {
         let normal = |text| parse_time(text).map(format_time);
-        for text in ["2026-01-02T15:04:00Z", "2026-01-02T17:04+02:00", "2026-01-02t15:04:00.999z"] {
-            assert_eq!(normal(text).as_deref(), Some("2026-01-02T15:04:00Z"), "{text}");
+        for text in [
+            "2026-01-02T15:04:00Z",
+            "2026-01-02T17:04+02:00",
+            "2026-01-02t15:04:00.999z",
+        ] {
+            assert_eq!(
+                normal(text).as_deref(),
+                Some("2026-01-02T15:04:00Z"),
+                "{text}"
+            );
         }
-        for text in
-            ["2026-02-30T00:00:00Z", "2026-01-02T25:00:00Z", "2026-01-02T15:04:05", "2026-01-02", "20260102T1504Z", ""]
-        {
+        for text in [
+            "2026-02-30T00:00:00Z",
+            "2026-01-02T25:00:00Z",
+            "2026-01-02T15:04:05",
+            "2026-01-02",
+            "20260102T1504Z",
+            "",
+        ] {
             assert_eq!(normal(text), None, "{text}");
         }
     }
 
     #[test]
     fn errors_name_the_condition_the_field_and_what_is_allowed() {
-        let error = |given: Value| parse_all(given.as_array().unwrap()).unwrap_err().to_string();
+        let error = |given: Value| {
+            parse_all(given.as_array().unwrap())
+                .unwrap_err()
+                .to_string()
+        };
         assert_eq!(
             error(json!([{"type": "A", "status": "Yes"}])),
             "condition A: status must be True, False or Unknown, but is \"Yes\""
@@ -141,10 +210,17 @@ mod tests {
             error(json!([{"type": "A", "status": true, "reason": "not_camel"}]))
                 .contains("reason must be one CamelCase word")
         );
-        assert!(error(json!([{"type": "A", "status": true, "colour": 1}])).contains("no field \"colour\""));
         assert!(
-            error(json!([{"type": "A", "status": true}, {"type": "A", "status": false}])).contains("A is given twice")
+            error(json!([{"type": "A", "status": true, "colour": 1}]))
+                .contains("no field \"colour\"")
         );
-        assert_eq!(parse_all(&[json!({"type": "a.b/C", "status": false})]).unwrap()[0].status, Truth::False);
+        assert!(
+            error(json!([{"type": "A", "status": true}, {"type": "A", "status": false}]))
+                .contains("A is given twice")
+        );
+        assert_eq!(
+            parse_all(&[json!({"type": "a.b/C", "status": false})]).unwrap()[0].status,
+            Truth::False
+        );
     }
 }

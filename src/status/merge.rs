@@ -38,7 +38,8 @@ impl Change {
         match (&self.conditions, mode) {
             (Some(given), WriteMode::Replace) => status["conditions"] = json!(given),
             (Some(given), WriteMode::Merge) if !given.is_empty() => {
-                status["conditions"] = merge_conditions(items(&old["conditions"]), given, now).into();
+                status["conditions"] =
+                    merge_conditions(items(&old["conditions"]), given, now).into();
             }
             _ => {}
         }
@@ -52,7 +53,9 @@ fn merge_conditions(old: &[Value], given: &[Condition], now: Timestamp) -> Vec<V
         let mut new = json!(condition);
         let place = merged.iter().position(|old| old["type"] == new["type"]);
         if condition.last_transition_time.is_none() {
-            let unchanged = place.map(|place| &merged[place]).filter(|old| old["status"] == new["status"]);
+            let unchanged = place
+                .map(|place| &merged[place])
+                .filter(|old| old["status"] == new["status"]);
             let since = unchanged.and_then(|old| old["lastTransitionTime"].as_str());
             new["lastTransitionTime"] = since.map_or_else(|| format_time(now), String::from).into();
         }
@@ -71,7 +74,11 @@ mod tests {
     fn status() -> impl Strategy<Value = Value> {
         let truth = prop::sample::select(vec!["True", "False", "Unknown"]);
         let conditions = prop::collection::btree_map("[A-E]", (truth, "[a-b]{0,2}"), 0..5);
-        let fields = prop::collection::btree_map("[a-c]", prop::collection::btree_map("[x-z]", 0..3, 0..3), 0..3);
+        let fields = prop::collection::btree_map(
+            "[a-c]",
+            prop::collection::btree_map("[x-z]", 0..3, 0..3),
+            0..3,
+        );
         let list = conditions.prop_map(|map| {
             Vec::from_iter(
                 map.into_iter()
@@ -86,7 +93,11 @@ mod tests {
     }
 
     fn apply(given: &Value, old: &Value, mode: WriteMode, second: i64) -> Value {
-        Change::new(given.clone(), &[]).unwrap().applied_to(old, mode, Timestamp::from_second(second).unwrap())
+        Change::new(given.clone(), &[]).unwrap().applied_to(
+            old,
+            mode,
+            Timestamp::from_second(second).unwrap(),
+        )
     }
 
     proptest! {

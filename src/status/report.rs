@@ -3,8 +3,8 @@
 use super::{Change, condition::ConditionError};
 use crate::{
     api::{
-        self, Bundle, BundleStatus, Digest, Failure, Plan, Reason, ResourceStatus, Retry, Summary, Timestamp, Truth,
-        WriteMode, items, text, truncate,
+        self, Bundle, BundleStatus, Digest, Failure, Plan, Reason, ResourceStatus, Retry, Summary,
+        Timestamp, Truth, WriteMode, items, text, truncate,
     },
     manifest::{Revision, pointer},
 };
@@ -71,8 +71,16 @@ impl Report {
         Self {
             generation: bundle.generation,
             policy: spec.status_policy,
-            gates: spec.readiness_gates.iter().map(|gate| gate.condition_type.clone()).collect(),
-            declared_types: spec.conditions.iter().map(|declared| declared.given.kind.clone()).collect(),
+            gates: spec
+                .readiness_gates
+                .iter()
+                .map(|gate| gate.condition_type.clone())
+                .collect(),
+            declared_types: spec
+                .conditions
+                .iter()
+                .map(|declared| declared.given.kind.clone())
+                .collect(),
             ..Self::default()
         }
     }
@@ -80,36 +88,65 @@ impl Report {
     /// `Ready`, in words. The gates are read from `old`, the status as it stands.
     pub fn verdict(&self, old: &Value) -> Verdict {
         let applied = self.applied()?;
-        let Some(rollout) = &self.rollout else { return Ok(applied) };
+        let Some(rollout) = &self.rollout else {
+            return Ok(applied);
+        };
         if rollout.waits_for_health {
-            let waiting_prune = rollout.finished.as_ref().err().filter(|failure| failure.retry == Retry::Waiting);
+            let waiting_prune = rollout
+                .finished
+                .as_ref()
+                .err()
+                .filter(|failure| failure.retry == Retry::Waiting);
             rollout.healthy.clone().map_err(|mut failure| {
-                failure.message.extend(waiting_prune.map(|prune| format!("\n{prune}")));
+                failure
+                    .message
+                    .extend(waiting_prune.map(|prune| format!("\n{prune}")));
                 failure
             })?;
         }
         rollout.finished.clone()?;
         self.informed.clone().map_or(Ok(()), Err)?;
-        Failure::summarize(self.gates.iter().filter_map(|gate| self.check_gate(gate, old).err()).collect())
-            .map(|()| applied)
+        Failure::summarize(
+            self.gates
+                .iter()
+                .filter_map(|gate| self.check_gate(gate, old).err())
+                .collect(),
+        )
+        .map(|()| applied)
     }
 
     fn check_gate(&self, gate: &str, old: &Value) -> Progress {
-        let written = if self.is_new_revision(old) { &[] } else { items(&old["conditions"]) };
-        let condition =
-            self.declared.iter().chain(written).find(|condition| condition["type"] == gate).unwrap_or(&Value::Null);
-        let cause = match (condition["status"].to_string().trim_matches('"'), text(&condition["message"])) {
+        let written = if self.is_new_revision(old) {
+            &[]
+        } else {
+            items(&old["conditions"])
+        };
+        let condition = self
+            .declared
+            .iter()
+            .chain(written)
+            .find(|condition| condition["type"] == gate)
+            .unwrap_or(&Value::Null);
+        let cause = match (
+            condition["status"].to_string().trim_matches('"'),
+            text(&condition["message"]),
+        ) {
             ("True" | "true", _) => return Ok(()),
             ("False" | "false", "") => "it is False".into(),
             ("False" | "false", message) => format!("it is False: {}", truncate(message, 300)),
             _ if self.declared_types.iter().any(|kind| kind == gate) => "it is Unknown".into(),
             _ => "set it to True, as `kubectl bundle set-status` does".to_string(),
         };
-        Err(Failure::waiting(Reason::GateNotMet, format!("waiting for the condition {gate}: {cause}")))
+        Err(Failure::waiting(
+            Reason::GateNotMet,
+            format!("waiting for the condition {gate}: {cause}"),
+        ))
     }
 
     fn is_new_revision(&self, old: &Value) -> bool {
-        self.rollout.as_ref().is_some_and(|rollout| old["currentRevision"] != rollout.revision.digest.to_string())
+        self.rollout
+            .as_ref()
+            .is_some_and(|rollout| old["currentRevision"] != rollout.revision.digest.to_string())
     }
 
     /// What was said of one revision says nothing of the next.
@@ -131,22 +168,44 @@ impl Report {
                     truncate(&failure.message, MAX_MESSAGE - 200),
                     rollout.revision.digest.short()
                 );
-                Err(Failure { message, ..failure.clone() })
-            }
-            (None, Some(rollout)) => {
-                let objects = if rollout.summary.total == 1 { "object" } else { "objects" };
-                rollout.applied.clone().map(|()| {
-                    format!("Applied revision {}: {} {objects}", rollout.revision.digest.short(), rollout.summary.total)
+                Err(Failure {
+                    message,
+                    ..failure.clone()
                 })
             }
-            (None, None) => Err(Failure::waiting(Reason::Progressing, "nothing is applied yet")),
+            (None, Some(rollout)) => {
+                let objects = if rollout.summary.total == 1 {
+                    "object"
+                } else {
+                    "objects"
+                };
+                rollout.applied.clone().map(|()| {
+                    format!(
+                        "Applied revision {}: {} {objects}",
+                        rollout.revision.digest.short(),
+                        rollout.summary.total
+                    )
+                })
+            }
+            (None, None) => Err(Failure::waiting(
+                Reason::Progressing,
+                "nothing is applied yet",
+            )),
         }
     }
 
     /// The text without the secret values that went into the render.
     pub fn hide_secrets(&self, message: &str) -> String {
-        let revisions = self.attempted.iter().chain(self.rollout.as_ref().map(|rollout| &rollout.revision));
-        truncate(&revisions.fold(message.to_string(), |message, revision| revision.mask.hide(&message)), MAX_MESSAGE)
+        let revisions = self
+            .attempted
+            .iter()
+            .chain(self.rollout.as_ref().map(|rollout| &rollout.revision));
+        truncate(
+            &revisions.fold(message.to_string(), |message, revision| {
+                revision.mask.hide(&message)
+            }),
+            MAX_MESSAGE,
+        )
     }
 
     fn condition(&self, kind: &str, status: Truth, reason: Reason, message: &str) -> Value {
@@ -159,46 +218,78 @@ impl Report {
             Err(failure) => self.condition(kind, (!fine).into(), failure.reason, &failure.message),
         };
         let mut ready = self.verdict(old);
-        if let Err(Failure { reason: Reason::Suspended, message, .. }) = &ready {
+        if let Err(Failure {
+            reason: Reason::Suspended,
+            message,
+            ..
+        }) = &ready
+        {
             return vec![self.condition(api::READY, Truth::Unknown, Reason::Suspended, message)];
         }
         let (Ok(message) | Err(Failure { message, .. })) = &mut ready;
         message.extend(self.notes.iter().map(|note| format!("\n{note}")));
-        let mut conditions = vec![told(api::READY, &ready, true), told(api::APPLIED, &self.applied(), true)];
+        let mut conditions = vec![
+            told(api::READY, &ready, true),
+            told(api::APPLIED, &self.applied(), true),
+        ];
         match (&self.rollout, &ready) {
             (Some(rollout), _) => {
-                let mut healthy =
-                    told(api::HEALTHY, &rollout.healthy.clone().map(|()| "Every member is healthy".into()), true);
+                let mut healthy = told(
+                    api::HEALTHY,
+                    &rollout
+                        .healthy
+                        .clone()
+                        .map(|()| "Every member is healthy".into()),
+                    true,
+                );
                 // The health of an older revision must not pass for that of the spec just applied.
                 if let (Some(blocked), Ok(())) = (&self.blocked, &rollout.healthy) {
                     let message = format!(
                         "Revision {} is healthy, but the newest spec is not in force",
                         rollout.revision.digest.short()
                     );
-                    healthy = self.condition(api::HEALTHY, Truth::Unknown, blocked.reason, &message);
+                    healthy =
+                        self.condition(api::HEALTHY, Truth::Unknown, blocked.reason, &message);
                 }
                 conditions.push(healthy);
-                conditions.extend(
-                    rollout
-                        .drifted
-                        .clone()
-                        .map(|drift| told(api::DRIFTED, &drift.map(|()| "No member has drifted".into()), false)),
-                );
+                conditions.extend(rollout.drifted.clone().map(|drift| {
+                    told(
+                        api::DRIFTED,
+                        &drift.map(|()| "No member has drifted".into()),
+                        false,
+                    )
+                }));
             }
-            (None, Err(failure)) => {
-                conditions.push(self.condition(api::HEALTHY, Truth::Unknown, failure.reason, "Not checked; see Ready"))
-            }
+            (None, Err(failure)) => conditions.push(self.condition(
+                api::HEALTHY,
+                Truth::Unknown,
+                failure.reason,
+                "Not checked; see Ready",
+            )),
             (None, Ok(_)) => {}
         }
         if let Err(failure) = &ready {
-            conditions.push(told(if failure.is_stalled() { api::STALLED } else { api::RECONCILING }, &ready, false));
+            conditions.push(told(
+                if failure.is_stalled() {
+                    api::STALLED
+                } else {
+                    api::RECONCILING
+                },
+                &ready,
+                false,
+            ));
         }
         conditions
     }
 
     /// The status that follows `old`. It equals `old` where nothing has changed.
     pub fn compose(&self, old: &Value, now: Timestamp) -> Result<Value, ConditionError> {
-        let ours = [self.conditions(old), self.declared.clone(), self.closed_gates(old)].concat();
+        let ours = [
+            self.conditions(old),
+            self.declared.clone(),
+            self.closed_gates(old),
+        ]
+        .concat();
         let mut status = Change::new(Value::Null, &ours)?.applied_to(old, WriteMode::Merge, now);
         let stays = |condition: &&Value| match text(&condition["type"]) {
             kind if ours.iter().any(|ours| ours["type"] == kind) => true,
@@ -208,7 +299,11 @@ impl Report {
             kind if self.retired.iter().any(|retired| retired == kind) => false,
             kind => !api::OWN_CONDITIONS.contains(&kind) && self.policy == WriteMode::Merge,
         };
-        status["conditions"] = items(&status["conditions"]).iter().filter(stays).cloned().collect();
+        status["conditions"] = items(&status["conditions"])
+            .iter()
+            .filter(stays)
+            .cloned()
+            .collect();
         if self.policy == WriteMode::Replace {
             pointer::remove(&mut status, "/custom");
         }
@@ -239,18 +334,32 @@ impl Report {
     fn fields(&self) -> BundleStatus {
         let rollout = self.rollout.as_ref();
         let hidden = |resource: &ResourceStatus| ResourceStatus {
-            message: resource.message.as_ref().map(|message| self.hide_secrets(message)),
+            message: resource
+                .message
+                .as_ref()
+                .map(|message| self.hide_secrets(message)),
             ..resource.clone()
         };
         BundleStatus {
             observed_generation: Some(self.generation),
-            last_attempted_revision: self.attempted.as_ref().map(|revision| revision.digest.into()),
+            last_attempted_revision: self
+                .attempted
+                .as_ref()
+                .map(|revision| revision.digest.into()),
             current_revision: rollout.map(|rollout| rollout.revision.digest.into()),
-            last_applied_revision: rollout.and_then(|rollout| rollout.last_applied).map(Into::into),
+            last_applied_revision: rollout
+                .and_then(|rollout| rollout.last_applied)
+                .map(Into::into),
             last_handled_reconcile_at: self.reconcile_at.clone(),
             summary: rollout.map(|rollout| rollout.summary),
-            resources: rollout.iter().flat_map(|rollout| &rollout.resources).map(hidden).collect(),
-            sources: rollout.map(|rollout| rollout.sources.clone()).unwrap_or_default(),
+            resources: rollout
+                .iter()
+                .flat_map(|rollout| &rollout.resources)
+                .map(hidden)
+                .collect(),
+            sources: rollout
+                .map(|rollout| rollout.sources.clone())
+                .unwrap_or_default(),
             history: self.history.clone().unwrap_or_default(),
             plan: self.plan.clone(),
             ..BundleStatus::default()

@@ -5,8 +5,15 @@ use testbed::{Controller, Plane, project_root, tools};
 
 fn main() {
     let root = project_root();
-    let (state, programs) =
-        (root.join(".local/demo"), std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_path_buf());
+    let (state, programs) = (
+        root.join(".local/demo"),
+        std::env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .to_path_buf(),
+    );
     println!("Starting etcd, kube-apiserver, kube-controller-manager and the controller...");
     let plane = Plane::with_workloads();
     let mut controller = Controller::start(
@@ -32,15 +39,27 @@ fn main() {
         println!("\n$ {step}");
         let words: Vec<_> = step.split(' ').collect();
         let mut command: Command = plane.command(words[0]);
-        assert!(command.args(&words[1..]).current_dir(&root).status().unwrap().success());
+        assert!(
+            command
+                .args(&words[1..])
+                .current_dir(&root)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
-    println!("\nIt keeps running. No container is started: a stand-in node reports pods as running.");
+    println!(
+        "\nIt keeps running. No container is started: a stand-in node reports pods as running."
+    );
     println!("  Point kubectl at it:  . .local/demo/env\n  Stop it:              make demo-stop");
     let running = state.join("running");
     std::fs::write(&running, "").unwrap();
     while running.exists() {
         controller.process.assert_running();
-        assert!(Path::new(&plane.kubeconfig).exists(), "the control plane's folder has been removed");
+        assert!(
+            Path::new(&plane.kubeconfig).exists(),
+            "the control plane's folder has been removed"
+        );
         std::thread::sleep(Duration::from_millis(200));
     }
 }

@@ -49,14 +49,22 @@ impl Audit {
 
     /// A watch appears once, when it starts.
     pub fn requests(&self) -> Vec<Request> {
-        let Ok(mut file) = File::open(&self.path) else { return Vec::new() };
+        let Ok(mut file) = File::open(&self.path) else {
+            return Vec::new();
+        };
         file.seek(SeekFrom::Start(self.offset)).unwrap();
         let events = BufReader::new(file)
             .lines()
             .map_while(Result::ok)
             .filter_map(|line| serde_json::from_str::<Value>(&line).ok());
         let request = |event: Value| {
-            let text = |path: &str| event.pointer(path).and_then(Value::as_str).unwrap_or_default().to_string();
+            let text = |path: &str| {
+                event
+                    .pointer(path)
+                    .and_then(Value::as_str)
+                    .unwrap_or_default()
+                    .to_string()
+            };
             Request {
                 verb: text("/verb"),
                 uri: text("/requestURI"),

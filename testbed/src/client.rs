@@ -13,7 +13,12 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("Endpoints", "v1", "endpoints", true),
     ("Event", "v1", "events", true),
     ("Pod", "v1", "pods", true),
-    ("PersistentVolumeClaim", "v1", "persistentvolumeclaims", true),
+    (
+        "PersistentVolumeClaim",
+        "v1",
+        "persistentvolumeclaims",
+        true,
+    ),
     ("Namespace", "v1", "namespaces", false),
     ("Node", "v1", "nodes", false),
     ("Deployment", "apps/v1", "deployments", true),
@@ -21,12 +26,42 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("Lease", "coordination.k8s.io/v1", "leases", true),
     ("Ingress", "networking.k8s.io/v1", "ingresses", true),
     ("Role", "rbac.authorization.k8s.io/v1", "roles", true),
-    ("RoleBinding", "rbac.authorization.k8s.io/v1", "rolebindings", true),
-    ("ClusterRole", "rbac.authorization.k8s.io/v1", "clusterroles", false),
-    ("ClusterRoleBinding", "rbac.authorization.k8s.io/v1", "clusterrolebindings", false),
-    ("APIService", "apiregistration.k8s.io/v1", "apiservices", false),
-    ("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresourcedefinitions", false),
-    ("ManifestBundle", "manifestbundle.dev/v1alpha1", "manifestbundles", true),
+    (
+        "RoleBinding",
+        "rbac.authorization.k8s.io/v1",
+        "rolebindings",
+        true,
+    ),
+    (
+        "ClusterRole",
+        "rbac.authorization.k8s.io/v1",
+        "clusterroles",
+        false,
+    ),
+    (
+        "ClusterRoleBinding",
+        "rbac.authorization.k8s.io/v1",
+        "clusterrolebindings",
+        false,
+    ),
+    (
+        "APIService",
+        "apiregistration.k8s.io/v1",
+        "apiservices",
+        false,
+    ),
+    (
+        "CustomResourceDefinition",
+        "apiextensions.k8s.io/v1",
+        "customresourcedefinitions",
+        false,
+    ),
+    (
+        "ManifestBundle",
+        "manifestbundle.dev/v1alpha1",
+        "manifestbundles",
+        true,
+    ),
 ];
 
 #[derive(Clone)]
@@ -43,7 +78,11 @@ impl Client {
             .no_proxy()
             .tls_certs_only([authority])
             .timeout(Duration::from_secs(120));
-        Self { http: http.build().unwrap(), server: server.into(), token: token.into() }
+        Self {
+            http: http.build().unwrap(),
+            server: server.into(),
+            token: token.into(),
+        }
     }
 
     /// The path of `Kind` or `Kind/name`. A path is given back as it is.
@@ -52,16 +91,32 @@ impl Client {
             return what.into();
         }
         let (kind, rest) = what.split_at(what.find(['/', '?']).unwrap_or(what.len()));
-        let (_, version, plural, namespaced) =
-            KINDS.iter().find(|known| known.0 == kind).unwrap_or_else(|| panic!("add {kind} to KINDS"));
-        let scope =
-            if *namespaced && !namespace.is_empty() { format!("/namespaces/{namespace}") } else { String::new() };
-        format!("/{}/{version}{scope}/{plural}{rest}", if version.contains('/') { "apis" } else { "api" })
+        let (_, version, plural, namespaced) = KINDS
+            .iter()
+            .find(|known| known.0 == kind)
+            .unwrap_or_else(|| panic!("add {kind} to KINDS"));
+        let scope = if *namespaced && !namespace.is_empty() {
+            format!("/namespaces/{namespace}")
+        } else {
+            String::new()
+        };
+        format!(
+            "/{}/{version}{scope}/{plural}{rest}",
+            if version.contains('/') { "apis" } else { "api" }
+        )
     }
 
-    pub fn open(&self, method: &str, path: &str, content_type: &str, body: Vec<u8>) -> Result<Response, String> {
-        let request =
-            self.http.request(Method::from_bytes(method.as_bytes()).unwrap(), format!("{}{path}", self.server));
+    pub fn open(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: Vec<u8>,
+    ) -> Result<Response, String> {
+        let request = self.http.request(
+            Method::from_bytes(method.as_bytes()).unwrap(),
+            format!("{}{path}", self.server),
+        );
         request
             .bearer_auth(&self.token)
             .header("Content-Type", content_type)
@@ -71,9 +126,23 @@ impl Client {
     }
 
     /// An error starts with the HTTP status.
-    pub fn send(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Result<Value, String> {
-        let response =
-            self.open(method, path, content_type, if body.is_null() { Vec::new() } else { body.to_string().into() })?;
+    pub fn send(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> Result<Value, String> {
+        let response = self.open(
+            method,
+            path,
+            content_type,
+            if body.is_null() {
+                Vec::new()
+            } else {
+                body.to_string().into()
+            },
+        )?;
         let status = response.status();
         let text = response.text().map_err(|error| error.to_string())?;
         if status.is_success() {
@@ -92,8 +161,17 @@ impl Client {
     }
 
     pub fn try_apply(&self, namespace: &str, object: &Value) -> Result<Value, String> {
-        let what = format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
-        let path = Self::path(object["metadata"]["namespace"].as_str().unwrap_or(namespace), &what);
+        let what = format!(
+            "{}/{}",
+            object["kind"].as_str().unwrap(),
+            object["metadata"]["name"].as_str().unwrap()
+        );
+        let path = Self::path(
+            object["metadata"]["namespace"]
+                .as_str()
+                .unwrap_or(namespace),
+            &what,
+        );
         self.send(
             "PATCH",
             &format!("{path}?fieldManager=tester&force=true&fieldValidation=Strict"),
@@ -108,12 +186,25 @@ impl Client {
     }
 
     pub fn try_patch(&self, path: &str, patch: &Value) -> Result<Value, String> {
-        let content_type =
-            if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
-        self.send("PATCH", &format!("{path}?fieldManager=meddler"), content_type, patch)
+        let content_type = if patch.is_array() {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
+        };
+        self.send(
+            "PATCH",
+            &format!("{path}?fieldManager=meddler"),
+            content_type,
+            patch,
+        )
     }
 
     pub fn try_delete(&self, path: &str) -> Result<Value, String> {
-        self.send("DELETE", path, "application/json", &serde_json::json!({"propagationPolicy": "Background"}))
+        self.send(
+            "DELETE",
+            path,
+            "application/json",
+            &serde_json::json!({"propagationPolicy": "Background"}),
+        )
     }
 }

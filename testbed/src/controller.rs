@@ -18,17 +18,39 @@ impl Controller {
         Self::spawn(plane, program, &plane.admin.server, &token, arguments).ready()
     }
 
-    pub fn spawn(plane: &Plane, program: &Path, server: &str, token: &str, arguments: &[&str]) -> Self {
+    pub fn spawn(
+        plane: &Plane,
+        program: &Path,
+        server: &str,
+        token: &str,
+        arguments: &[&str],
+    ) -> Self {
         let (port, mut config) = (free_port(), plane.config(server, json!({"token": token})));
-        let claims: Value =
-            serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap()).unwrap();
-        config["contexts"][0]["context"]["namespace"] = claims["kubernetes.io"]["namespace"].clone();
-        let kubeconfig = plane.yard.write(&format!("controller-{port}.kubeconfig"), config.to_string());
+        let claims: Value = serde_json::from_slice(
+            &BASE64_URL_SAFE_NO_PAD
+                .decode(token.split('.').nth(1).unwrap())
+                .unwrap(),
+        )
+        .unwrap();
+        config["contexts"][0]["context"]["namespace"] =
+            claims["kubernetes.io"]["namespace"].clone();
+        let kubeconfig = plane
+            .yard
+            .write(&format!("controller-{port}.kubeconfig"), config.to_string());
         let address = format!("127.0.0.1:{port}");
         let mut command = plane.command(program);
-        command.env("KUBECONFIG", kubeconfig).env("BUNDLE_HTTP_ADDR", &address).args(arguments);
+        command
+            .env("KUBECONFIG", kubeconfig)
+            .env("BUNDLE_HTTP_ADDR", &address)
+            .args(arguments);
         let credential = format!("JTI={}", claims["jti"].as_str().unwrap());
-        Self { process: plane.yard.spawn(&format!("controller-{port}"), &mut command), address, credential }
+        Self {
+            process: plane
+                .yard
+                .spawn(&format!("controller-{port}"), &mut command),
+            address,
+            credential,
+        }
     }
 
     pub fn ready(mut self) -> Self {
@@ -40,16 +62,26 @@ impl Controller {
     }
 
     pub fn fetch(&self, path: &str) -> Result<String, String> {
-        let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .build()
+            .unwrap();
         let response = client
             .get(format!("http://{}{path}", self.address))
             .send()
             .and_then(|response| response.error_for_status());
-        response.and_then(|response| response.text()).map_err(|error| error.to_string())
+        response
+            .and_then(|response| response.text())
+            .map_err(|error| error.to_string())
     }
 
     /// This process's requests.
     pub fn requests(&self, audit: &Audit) -> Vec<Request> {
-        audit.requests().into_iter().filter(|request| request.credential == self.credential).collect()
+        audit
+            .requests()
+            .into_iter()
+            .filter(|request| request.credential == self.credential)
+            .collect()
     }
 }

@@ -23,18 +23,24 @@ use std::{
 };
 
 pub fn project_root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().into()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap()
+        .into()
 }
 
 /// Waits until `check` succeeds. Past a deadline far above any healthy run, panics with its last error.
 #[track_caller]
 pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
     let (started, mut pause) = (Instant::now(), Duration::from_millis(5));
-    let patience = std::env::var("BUNDLE_TEST_PATIENCE").map_or(180, |seconds| seconds.parse().unwrap());
+    let patience =
+        std::env::var("BUNDLE_TEST_PATIENCE").map_or(180, |seconds| seconds.parse().unwrap());
     loop {
         match check() {
             Ok(value) => return value,
-            Err(state) if started.elapsed().as_secs() > patience => panic!("gave up waiting: {state}"),
+            Err(state) if started.elapsed().as_secs() > patience => {
+                panic!("gave up waiting: {state}")
+            }
             Err(_) => std::thread::sleep(pause),
         }
         pause = (pause * 3 / 2).min(Duration::from_millis(200));

@@ -17,11 +17,17 @@ use std::{
 
 pub fn start(client: Client) {
     client.apply("", &json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "stand-in", "labels": {"kubernetes.io/os": "linux"}}}));
-    client.try_patch("/api/v1/nodes/stand-in", &json!({"spec": {"taints": null}})).unwrap();
+    client
+        .try_patch("/api/v1/nodes/stand-in", &json!({"spec": {"taints": null}}))
+        .unwrap();
     std::thread::spawn(move || {
         loop {
-            let events = client.open("GET", "/api/v1/pods?watch=1", "", Vec::new()).into_iter();
-            for line in events.flat_map(|response| BufReader::new(response).lines().map_while(Result::ok)) {
+            let events = client
+                .open("GET", "/api/v1/pods?watch=1", "", Vec::new())
+                .into_iter();
+            for line in
+                events.flat_map(|response| BufReader::new(response).lines().map_while(Result::ok))
+            {
                 let event: Value = serde_json::from_str(&line).unwrap_or_default();
                 if event["type"] == "ADDED" || event["type"] == "MODIFIED" {
                     report(&client, &event["object"]);
@@ -35,21 +41,36 @@ pub fn start(client: Client) {
 fn report(client: &Client, pod: &Value) {
     let (metadata, spec) = (&pod["metadata"], &pod["spec"]);
     let container = &spec["containers"][0];
-    let (image, restarts) = (container["image"].as_str().unwrap_or_default(), spec["restartPolicy"] == "Always");
-    let waiting = |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
+    let (image, restarts) = (
+        container["image"].as_str().unwrap_or_default(),
+        spec["restartPolicy"] == "Always",
+    );
+    let waiting =
+        |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
     let (phase, state) = match () {
         () if !spec["nodeSelector"]["nowhere"].is_null() => ("Pending", Value::Null),
-        () if image.contains("missing") => {
-            ("Pending", waiting("ImagePullBackOff", &format!("Back-off pulling image {image:?}")))
-        }
-        () if image.contains("crash") && restarts => {
-            ("Running", waiting("CrashLoopBackOff", "back-off restarting failed container"))
-        }
-        () if image.contains("crash") => ("Failed", json!({"terminated": {"exitCode": 1, "reason": "Error"}})),
+        () if image.contains("missing") => (
+            "Pending",
+            waiting(
+                "ImagePullBackOff",
+                &format!("Back-off pulling image {image:?}"),
+            ),
+        ),
+        () if image.contains("crash") && restarts => (
+            "Running",
+            waiting("CrashLoopBackOff", "back-off restarting failed container"),
+        ),
+        () if image.contains("crash") => (
+            "Failed",
+            json!({"terminated": {"exitCode": 1, "reason": "Error"}}),
+        ),
         () if restarts || image.contains("slow") && metadata["annotations"]["finish"].is_null() => {
             ("Running", json!({"running": {}}))
         }
-        () => ("Succeeded", json!({"terminated": {"exitCode": 0, "reason": "Completed"}})),
+        () => (
+            "Succeeded",
+            json!({"terminated": {"exitCode": 0, "reason": "Completed"}}),
+        ),
     };
     if pod["status"]["phase"] == phase && !pod["status"]["conditions"].is_null()
         || !metadata["deletionTimestamp"].is_null()

@@ -29,13 +29,24 @@ impl Plane {
     pub fn bare() -> Self {
         #[allow(deprecated, reason = "ring is the provider that the product uses")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let (yard, port, token) = (Yard::default(), free_port(), KeyPair::generate().unwrap().public_key_pem());
-        let token: String = token.chars().filter(char::is_ascii_alphanumeric).skip(60).take(40).collect();
+        let (yard, port, token) = (
+            Yard::default(),
+            free_port(),
+            KeyPair::generate().unwrap().public_key_pem(),
+        );
+        let token: String = token
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .skip(60)
+            .take(40)
+            .collect();
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let issuer = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-        let (etcd_url, peer_url) =
-            (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()));
+        let (etcd_url, peer_url) = (
+            format!("http://127.0.0.1:{}", free_port()),
+            format!("http://127.0.0.1:{}", free_port()),
+        );
         let mut etcd = Command::new(tools().join("etcd"));
         etcd.arg("--data-dir").arg(yard.folder.join("etcd")).args([
             "--listen-client-urls",
@@ -75,12 +86,18 @@ impl Plane {
             ("tokens.csv", tokens),
             ("audit.json", audit.to_string()),
         ];
-        files.into_iter().for_each(|(name, content)| drop(plane.yard.write(name, content)));
+        files
+            .into_iter()
+            .for_each(|(name, content)| drop(plane.yard.write(name, content)));
         let accounts = KeyPair::generate().unwrap();
         plane.yard.write("accounts.key", accounts.serialize_pem());
         plane.yard.write("accounts.pub", accounts.public_key_pem());
-        plane.kubeconfig =
-            plane.yard.write("kubeconfig", plane.config(&plane.admin.server, json!({"token": token})).to_string());
+        plane.kubeconfig = plane.yard.write(
+            "kubeconfig",
+            plane
+                .config(&plane.admin.server, json!({"token": token}))
+                .to_string(),
+        );
         plane.start_api_server();
         plane
     }
@@ -98,18 +115,27 @@ impl Plane {
             "--secure-port=0",
         ]);
         manager
-            .args(["--kube-api-qps=200", "--kube-api-burst=400", "--flex-volume-plugin-dir"])
+            .args([
+                "--kube-api-qps=200",
+                "--kube-api-burst=400",
+                "--flex-volume-plugin-dir",
+            ])
             .arg(plane.yard.folder.join("flex"));
-        plane.helpers.lock().unwrap().push(plane.yard.spawn("kube-controller-manager", &mut manager));
+        plane
+            .helpers
+            .lock()
+            .unwrap()
+            .push(plane.yard.spawn("kube-controller-manager", &mut manager));
         crate::node::start(plane.admin.clone());
         plane
     }
 
     pub fn start_api_server(&self) {
         let mut command = Command::new(tools().join("kube-apiserver"));
-        command
-            .current_dir(&self.yard.folder)
-            .args([format!("--etcd-servers={}", self.etcd_url), format!("--secure-port={}", self.port)]);
+        command.current_dir(&self.yard.folder).args([
+            format!("--etcd-servers={}", self.etcd_url),
+            format!("--secure-port={}", self.port),
+        ]);
         command.args(
             "--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --cert-dir=. \
              --tls-cert-file=tls.crt --tls-private-key-file=tls.key --client-ca-file=ca.crt --token-auth-file=tokens.csv \
@@ -123,7 +149,8 @@ impl Plane {
         eventually(|| {
             process.assert_running();
             self.admin.send("GET", "/readyz", "", &Value::Null)?;
-            self.admin.send("GET", "/api/v1/namespaces/default", "", &Value::Null)
+            self.admin
+                .send("GET", "/api/v1/namespaces/default", "", &Value::Null)
         });
         *self.api_server.lock().unwrap() = Some(process);
     }
@@ -143,18 +170,37 @@ impl Plane {
     /// `kubectl apply -k deploy`, once.
     pub fn install(&self) {
         self.installed.get_or_init(|| {
-            let output =
-                self.command("kubectl").args(["apply", "-k"]).arg(project_root().join("deploy")).output().unwrap();
-            assert!(output.status.success() && output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
-            eventually(|| self.admin.send("GET", &Client::path("", "ManifestBundle"), "", &Value::Null));
+            let output = self
+                .command("kubectl")
+                .args(["apply", "-k"])
+                .arg(project_root().join("deploy"))
+                .output()
+                .unwrap();
+            assert!(
+                output.status.success() && output.stderr.is_empty(),
+                "{}",
+                String::from_utf8_lossy(&output.stderr)
+            );
+            eventually(|| {
+                self.admin
+                    .send("GET", &Client::path("", "ManifestBundle"), "", &Value::Null)
+            });
         });
     }
 
     /// A program that knows this control plane, the pinned tools, and nothing of the user's.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        let path = format!("{}:{}", tools().display(), std::env::var("PATH").unwrap_or_default());
-        command.env_clear().env("KUBECONFIG", &self.kubeconfig).env("HOME", &self.yard.folder).env("PATH", path);
+        let path = format!(
+            "{}:{}",
+            tools().display(),
+            std::env::var("PATH").unwrap_or_default()
+        );
+        command
+            .env_clear()
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("HOME", &self.yard.folder)
+            .env("PATH", path);
         command
     }
 
@@ -164,10 +210,15 @@ impl Plane {
 
     /// A certificate and its key, good for a loopback server and for a client of that name.
     pub fn certificate(&self, name: &str) -> (String, String) {
-        let (mut parameters, key) =
-            (CertificateParams::new(["127.0.0.1".into(), "localhost".into()]).unwrap(), KeyPair::generate().unwrap());
+        let (mut parameters, key) = (
+            CertificateParams::new(["127.0.0.1".into(), "localhost".into()]).unwrap(),
+            KeyPair::generate().unwrap(),
+        );
         parameters.distinguished_name.push(DnType::CommonName, name);
-        (parameters.signed_by(&key, &self.issuer).unwrap().pem(), key.serialize_pem())
+        (
+            parameters.signed_by(&key, &self.issuer).unwrap().pem(),
+            key.serialize_pem(),
+        )
     }
 
     pub fn config(&self, server: &str, user: Value) -> Value {
@@ -183,15 +234,22 @@ impl Plane {
         let path = Client::path(namespace, &format!("ServiceAccount/{account}/token"));
         let answer = self
             .admin
-            .send("POST", &path, "application/json", &json!({"spec": {"expirationSeconds": 604_800}}))
+            .send(
+                "POST",
+                &path,
+                "application/json",
+                &json!({"spec": {"expirationSeconds": 604_800}}),
+            )
             .unwrap();
         answer["status"]["token"].as_str().unwrap().into()
     }
 
     /// Makes the account, with every right.
     pub fn empower(&self, namespace: &str, account: &str) {
-        self.admin
-            .apply(namespace, &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}}));
+        self.admin.apply(
+            namespace,
+            &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}}),
+        );
         let binding = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": format!("{namespace}-{account}")},
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},

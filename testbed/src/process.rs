@@ -44,11 +44,23 @@ pub struct Yard {
 
 impl Default for Yard {
     fn default() -> Self {
-        let folder = tempfile::Builder::new().prefix("manifest-bundle-").tempdir().unwrap().keep();
+        let folder = tempfile::Builder::new()
+            .prefix("manifest-bundle-")
+            .tempdir()
+            .unwrap()
+            .keep();
         let script = r#"read -r _; [ -n "$BUNDLE_KEEP_LOGS" ] || rm -rf "$0"; kill -9 0"#;
         let mut keeper = Command::new("sh");
-        keeper.args(["-c", script]).arg(&folder).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self { keeper: keeper.process_group(0).spawn().unwrap(), folder }
+        keeper
+            .args(["-c", script])
+            .arg(&folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Self {
+            keeper: keeper.process_group(0).spawn().unwrap(),
+            folder,
+        }
     }
 }
 
@@ -62,13 +74,22 @@ impl Yard {
 
     pub fn spawn(&self, name: &str, command: &mut Command) -> Process {
         let log = self.folder.join(format!("{name}.log"));
-        let file = File::options().create(true).append(true).open(&log).unwrap();
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(&log)
+            .unwrap();
         command
             .stdin(Stdio::null())
             .stdout(file.try_clone().unwrap())
             .stderr(file)
             .process_group(self.keeper.id() as i32);
-        Process { child: command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")), log }
+        Process {
+            child: command
+                .spawn()
+                .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")),
+            log,
+        }
     }
 }
 
@@ -100,11 +121,21 @@ impl Process {
 
     #[track_caller]
     pub fn assert_running(&mut self) {
-        assert!(self.exit_status().is_none(), "it has exited:\n{}", self.log());
+        assert!(
+            self.exit_status().is_none(),
+            "it has exited:\n{}",
+            self.log()
+        );
     }
 
     pub fn signal(&self, name: &str) {
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.id())]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 }
 

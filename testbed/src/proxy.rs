@@ -67,7 +67,10 @@ impl Proxy {
             client,
             server: plane.admin.server.clone(),
         });
-        let proxy = Self { url: format!("http://{}", listener.local_addr().unwrap()), shared: shared.clone() };
+        let proxy = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            shared: shared.clone(),
+        };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let shared = shared.clone();
@@ -88,7 +91,9 @@ impl Proxy {
     pub fn await_silence(&self, length: Duration) {
         crate::eventually(|| {
             let (at, path) = self.shared.last_request.lock().unwrap().clone();
-            (at.elapsed() > length).then_some(()).ok_or(format!("still asking: {path}"))
+            (at.elapsed() > length)
+                .then_some(())
+                .ok_or(format!("still asking: {path}"))
         });
     }
 }
@@ -107,12 +112,20 @@ impl Shared {
                 r#"{{"kind":"Status","apiVersion":"v1","status":"Failure","message":"injected","reason":"Injected","code":{code}}}"#
             )
         };
-        let in_flight = (asked.is_write() && matches!(fault, Fault::None | Fault::LoseReply)).then_some(in_flight);
+        let in_flight = (asked.is_write() && matches!(fault, Fault::None | Fault::LoseReply))
+            .then_some(in_flight);
         match fault {
-            Fault::Answer(code) => return Reply::new(code, status(code)).header("Retry-After", 0).write(&mut stream),
-            Fault::Expire => {
-                return Reply::new(200, format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)))
+            Fault::Answer(code) => {
+                return Reply::new(code, status(code))
+                    .header("Retry-After", 0)
                     .write(&mut stream);
+            }
+            Fault::Expire => {
+                return Reply::new(
+                    200,
+                    format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)),
+                )
+                .write(&mut stream);
             }
             Fault::Stall => stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")?,
             _ => {}
@@ -120,7 +133,10 @@ impl Shared {
         if matches!(fault, Fault::Silence | Fault::Stall) {
             return stream.read(&mut [0]).map(drop);
         }
-        let mut request = self.client.request(asked.method.parse().unwrap(), format!("{}{}", self.server, asked.path));
+        let mut request = self.client.request(
+            asked.method.parse().unwrap(),
+            format!("{}{}", self.server, asked.path),
+        );
         for (name, value) in asked.headers.iter().filter(|(name, _)| *name != "host") {
             request = request.header(name, value);
         }

@@ -36,7 +36,11 @@ impl Asked {
             path: words.next().unwrap_or_default(),
             ..Self::default()
         };
-        while let Some((name, value)) = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??.split_once(": ") {
+        while let Some((name, value)) = lines
+            .next()
+            .ok_or(io::ErrorKind::UnexpectedEof)??
+            .split_once(": ")
+        {
             asked.headers.insert(name.to_lowercase(), value.into());
         }
         asked.body = vec![0; asked.header("content-length").parse().unwrap_or(0)];
@@ -52,7 +56,11 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {
@@ -62,19 +70,40 @@ impl Reply {
 
     /// The answer of another loopback server.
     pub fn from_upstream(base: &str, asked: &Asked) -> Self {
-        let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .build()
+            .unwrap();
         let request = client
-            .request(asked.method.parse().unwrap(), format!("{base}{}", asked.path))
+            .request(
+                asked.method.parse().unwrap(),
+                format!("{base}{}", asked.path),
+            )
             .header("accept", asked.header("accept"));
-        let Ok(response) = request.body(asked.body.clone()).send() else { return Self::new(502, "") };
-        let kept =
-            response.headers().iter().filter(|(name, _)| *name != "content-length" && *name != "transfer-encoding");
-        let headers = kept.map(|(name, value)| (name.to_string(), value.to_str().unwrap().into())).collect();
-        Self { status: response.status().as_u16(), headers, body: response.bytes().unwrap().into() }
+        let Ok(response) = request.body(asked.body.clone()).send() else {
+            return Self::new(502, "");
+        };
+        let kept = response
+            .headers()
+            .iter()
+            .filter(|(name, _)| *name != "content-length" && *name != "transfer-encoding");
+        let headers = kept
+            .map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()))
+            .collect();
+        Self {
+            status: response.status().as_u16(),
+            headers,
+            body: response.bytes().unwrap().into(),
+        }
     }
 
     pub(crate) fn write(&self, stream: &mut impl Write) -> io::Result<()> {
-        let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         write!(
             stream,
             "HTTP/1.1 {} Reply\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n",
@@ -96,21 +125,39 @@ pub struct Web {
 
 impl Web {
     /// With a plane, it speaks TLS under that plane's authority.
-    pub fn start(tls: Option<&Plane>, handler: impl Fn(&Asked) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn start(
+        tls: Option<&Plane>,
+        handler: impl Fn(&Asked) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
+        let url = format!(
+            "{}://{}",
+            if tls.is_some() { "https" } else { "http" },
+            listener.local_addr().unwrap()
+        );
         let (web, tls, handler) = (
-            Self { url, log: Arc::default(), down: Arc::default() },
+            Self {
+                url,
+                log: Arc::default(),
+                down: Arc::default(),
+            },
             tls.map(server_config),
             Arc::new(handler) as Arc<Handler>,
         );
         let shared = web.clone();
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten().filter(|_| !shared.down.load(Ordering::SeqCst)) {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .filter(|_| !shared.down.load(Ordering::SeqCst))
+            {
                 let (web, tls, handler) = (shared.clone(), tls.clone(), handler.clone());
                 std::thread::spawn(move || match tls {
                     Some(tls) => web.serve(
-                        rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), stream),
+                        rustls::StreamOwned::new(
+                            rustls::ServerConnection::new(tls).unwrap(),
+                            stream,
+                        ),
                         &*handler,
                     ),
                     None => web.serve(stream, &*handler),
@@ -146,11 +193,15 @@ pub(crate) fn server_config(plane: &Plane) -> Arc<rustls::ServerConfig> {
         PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap(),
     );
     Arc::new(
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::CryptoProvider::get_default().unwrap().clone())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![certificate], key)
-            .unwrap(),
+        rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::CryptoProvider::get_default()
+                .unwrap()
+                .clone(),
+        )
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key)
+        .unwrap(),
     )
 }

@@ -16,7 +16,11 @@ fn controller_behind(t: &Test, proxy: &Proxy, timeout: &str) -> Controller {
         controller_program(),
         &proxy.url,
         &token,
-        &[&format!("--watch-label-selector=solo={}", t.ns), "--request-timeout", timeout],
+        &[
+            &format!("--watch-label-selector=solo={}", t.ns),
+            "--request-timeout",
+            timeout,
+        ],
     )
 }
 
@@ -24,7 +28,11 @@ fn controller_behind(t: &Test, proxy: &Proxy, timeout: &str) -> Controller {
 fn cluster_state(t: &Test) -> BTreeMap<String, (Value, Value)> {
     let objects = ["ConfigMap", "Secret", "Service"]
         .into_iter()
-        .flat_map(|kind| t.list(&format!("{kind}?labelSelector=!manifestbundle.dev/storage-of")));
+        .flat_map(|kind| {
+            t.list(&format!(
+                "{kind}?labelSelector=!manifestbundle.dev/storage-of"
+            ))
+        });
     let state = |object: Value| {
         (
             text(&object["metadata"]["name"]).into(),
@@ -55,14 +63,20 @@ fn spec(things: &[(&str, u32)]) -> Value {
 /// controller falls silent.
 fn assert_settles(t: &Test, proxy: &Proxy, bundles: &[(&str, &[(&str, u32)])], foreign: &Value) {
     let members = bundles.iter().flat_map(|(bundle, things)| {
-        things.iter().map(move |(name, value)| (name.to_string(), (json!(value.to_string()), json!(bundle))))
+        things
+            .iter()
+            .map(move |(name, value)| (name.to_string(), (json!(value.to_string()), json!(bundle))))
     });
-    let expected = BTreeMap::from_iter(members.chain([("foreign".into(), (Value::Null, Value::Null))]));
+    let expected =
+        BTreeMap::from_iter(members.chain([("foreign".into(), (Value::Null, Value::Null))]));
     eventually(|| {
         proxy.await_silence(Duration::from_millis(250));
         let (state, all) = (cluster_state(t), t.list("ManifestBundle"));
         let is_true = |(name, things): &(&str, &[(&str, u32)])| {
-            let bundle = all.iter().find(|bundle| bundle["metadata"]["name"] == *name).unwrap();
+            let bundle = all
+                .iter()
+                .find(|bundle| bundle["metadata"]["name"] == *name)
+                .unwrap();
             let status = &bundle["status"];
             status["observedGeneration"] == bundle["metadata"]["generation"]
                 && status["summary"] == json!({"total": things.len(), "healthy": things.len()})
@@ -71,7 +85,10 @@ fn assert_settles(t: &Test, proxy: &Proxy, bundles: &[(&str, &[(&str, u32)])], f
         let conditions = Vec::from_iter(all.iter().map(|bundle| condition(bundle, "Ready")));
         (state == expected && all.len() == bundles.len() && bundles.iter().all(is_true))
             .then_some(())
-            .ok_or(format!("{}: {state:?}\nnot {expected:?}\n{conditions:?}", t.ns))
+            .ok_or(format!(
+                "{}: {state:?}\nnot {expected:?}\n{conditions:?}",
+                t.ns
+            ))
     });
     assert_eq!(t.get("ConfigMap/foreign"), *foreign);
     assert!(!bundles.is_empty() || t.list("Secret").is_empty());
@@ -110,7 +127,9 @@ fn crash_at_every_write(
             if *writes.lock().unwrap() >= fatal {
                 Ok(true)
             } else {
-                is_done(&t).then_some(false).ok_or(format!("{name} is not done in {}", t.ns))
+                is_done(&t)
+                    .then_some(false)
+                    .ok_or(format!("{name} is not done in {}", t.ns))
             }
         });
         drop(controller);
@@ -138,7 +157,9 @@ const THIRD: &[(&str, u32)] = &[("c1", 3), ("c3", 3)];
 
 #[test]
 fn a_crash_at_any_write_of_an_install_loses_nothing() {
-    let check = |t: &Test, proxy: &Proxy, foreign: &Value| assert_settles(t, proxy, &[("app", THIRD)], foreign);
+    let check = |t: &Test, proxy: &Proxy, foreign: &Value| {
+        assert_settles(t, proxy, &[("app", THIRD)], foreign)
+    };
     crash_at_every_write(
         "install",
         |_| {},
@@ -151,7 +172,9 @@ fn a_crash_at_any_write_of_an_install_loses_nothing() {
 
 #[test]
 fn a_crash_at_any_write_of_an_update_with_a_prune_loses_nothing() {
-    let check = |t: &Test, proxy: &Proxy, foreign: &Value| assert_settles(t, proxy, &[("app", THIRD)], foreign);
+    let check = |t: &Test, proxy: &Proxy, foreign: &Value| {
+        assert_settles(t, proxy, &[("app", THIRD)], foreign)
+    };
     crash_at_every_write(
         "update",
         |t| drop(t.install("app", spec(FIRST))),
@@ -164,8 +187,13 @@ fn a_crash_at_any_write_of_an_update_with_a_prune_loses_nothing() {
 
 #[test]
 fn a_crash_at_any_write_of_a_deletion_leaves_nothing() {
-    let meanwhile =
-        |t: &Test| drop(t.plane.admin.try_patch(&t.path("ManifestBundle/app"), &json!({"spec": spec(THIRD)})));
+    let meanwhile = |t: &Test| {
+        drop(
+            t.plane
+                .admin
+                .try_patch(&t.path("ManifestBundle/app"), &json!({"spec": spec(THIRD)})),
+        )
+    };
     let check = |t: &Test, proxy: &Proxy, foreign: &Value| assert_settles(t, proxy, &[], foreign);
     crash_at_every_write(
         "deletion",
@@ -184,8 +212,13 @@ fn a_crash_at_any_write_of_an_approval_ends_in_the_same_state() {
         t.bundle("app", spec(SECOND).with("approval", "Manual"));
         t.fails("app", "AwaitingApproval", &[]);
     };
-    let approve =
-        |t: &Test| t.annotate("app", "approve", t.get("ManifestBundle/app")["status"]["plan"]["revision"].take());
+    let approve = |t: &Test| {
+        t.annotate(
+            "app",
+            "approve",
+            t.get("ManifestBundle/app")["status"]["plan"]["revision"].take(),
+        )
+    };
     crash_at_every_write(
         "approval",
         prepare,
@@ -201,9 +234,13 @@ fn a_crash_at_any_write_of_an_approval_ends_in_the_same_state() {
 
 #[test]
 fn a_crash_at_any_write_of_a_rollback_ends_in_the_same_state() {
-    let check = json!([{"apiVersion": "v1", "kind": "Secret", "current": "false", "failed": "true"}]);
-    let bad = spec(SECOND).with("healthChecks", check).with("rollback/onFailure", true);
-    let is_done = |t: &Test| condition(&t.get("ManifestBundle/app"), "Ready")["reason"] == "RolledBack";
+    let check =
+        json!([{"apiVersion": "v1", "kind": "Secret", "current": "false", "failed": "true"}]);
+    let bad = spec(SECOND)
+        .with("healthChecks", check)
+        .with("rollback/onFailure", true);
+    let is_done =
+        |t: &Test| condition(&t.get("ManifestBundle/app"), "Ready")["reason"] == "RolledBack";
     crash_at_every_write(
         "rollback",
         |t| drop(t.install("app", spec(FIRST))),
@@ -212,7 +249,11 @@ fn a_crash_at_any_write_of_a_rollback_ends_in_the_same_state() {
         |_| {},
         |t, proxy, foreign| {
             assert_settles(t, proxy, &[("app", FIRST)], foreign);
-            assert_eq!(items(&t.fails("app", "RolledBack", &["`true` is true"])["status"]["history"]).len(), 3);
+            assert_eq!(
+                items(&t.fails("app", "RolledBack", &["`true` is true"])["status"]["history"])
+                    .len(),
+                3
+            );
         },
     );
 }
@@ -223,7 +264,10 @@ fn a_silent_connection_or_watch_holds_nothing_up_for_good() {
     let proxy = Proxy::start(t.plane);
     let mut seen = std::collections::HashSet::new();
     proxy.judge_by(move |asked| {
-        match seen.insert((asked.is_watch(), asked.path.split('?').next().unwrap().to_string())) {
+        match seen.insert((
+            asked.is_watch(),
+            asked.path.split('?').next().unwrap().to_string(),
+        )) {
             true if asked.is_watch() => Fault::Stall,
             true if asked.path.contains("/configmaps/a") => Fault::Silence,
             _ => Fault::None,
@@ -238,21 +282,40 @@ fn a_silent_connection_or_watch_holds_nothing_up_for_good() {
 #[test]
 fn a_seeded_run_of_edits_handovers_and_faults_settles() {
     const NAMES: [&str; 8] = ["c1", "c2", "c3", "c4", "s1", "s2", "w1", "w2"];
-    let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (steps, seed) = (number("BUNDLE_FAULT_STEPS", 60), number("BUNDLE_FAULT_SEED", 1));
+    let number = |name: &str, default: u64| {
+        std::env::var(name).map_or(default, |value| value.parse().unwrap())
+    };
+    let (steps, seed) = (
+        number("BUNDLE_FAULT_STEPS", 60),
+        number("BUNDLE_FAULT_SEED", 1),
+    );
     let plane = Plane::bare();
     let t = Test::on(&plane).alone();
     let (proxy, foreign) = (Proxy::start(&plane), t.apply(config_map("foreign", "1")));
     let _controller = controller_behind(&t, &proxy, "2s").ready();
-    let (mut random, counts) = (fastrand::Rng::with_seed(seed), Arc::new(Mutex::new(BTreeMap::<Fault, u32>::new())));
+    let (mut random, counts) = (
+        fastrand::Rng::with_seed(seed),
+        Arc::new(Mutex::new(BTreeMap::<Fault, u32>::new())),
+    );
     // Each bundle keeps one object for good, so that its render is never empty and its labels may be stripped.
-    let mut bundles = [("left", vec![("c-left", 0)]), ("right", vec![("c-right", 0)])];
+    let mut bundles = [
+        ("left", vec![("c-left", 0)]),
+        ("right", vec![("c-right", 0)]),
+    ];
     for round in 0..steps.div_ceil(30) {
         let (mut dice, tally) = (random.fork(), counts.clone());
         proxy.judge_by(move |asked| {
             let faults: &[Fault] = match asked.is_watch() {
-                true => &[Fault::Expire, Fault::Expire, Fault::Stall, Fault::Answer(500), Fault::LoseReply],
-                false if asked.method == "GET" => &[Fault::Answer(429), Fault::Answer(500), Fault::LoseReply],
+                true => &[
+                    Fault::Expire,
+                    Fault::Expire,
+                    Fault::Stall,
+                    Fault::Answer(500),
+                    Fault::LoseReply,
+                ],
+                false if asked.method == "GET" => {
+                    &[Fault::Answer(429), Fault::Answer(500), Fault::LoseReply]
+                }
                 false => &[
                     Fault::Answer(409),
                     Fault::Answer(409),
@@ -277,17 +340,28 @@ fn a_seeded_run_of_edits_handovers_and_faults_settles() {
             match random.u8(..10) {
                 // Taking it from the other bundle, where that has it, is a handover.
                 choice @ 0..6 => {
-                    bundles.iter_mut().for_each(|(_, things)| things.retain(|(own, _)| *own != name));
-                    bundles[side].1.extend((choice < 5).then(|| (name, random.u32(..100))));
+                    bundles
+                        .iter_mut()
+                        .for_each(|(_, things)| things.retain(|(own, _)| *own != name));
+                    bundles[side]
+                        .1
+                        .extend((choice < 5).then(|| (name, random.u32(..100))));
                 }
                 6 => drop(plane.admin.try_delete(&path(name))),
-                7 => drop(plane.admin.try_patch(&path(bundles[side].1[0].0), &json!({"metadata": {"labels": null}}))),
-                _ => drop(plane.admin.try_patch(&path(name), &json!({"metadata": {"labels": {"value": "edited"}}}))),
+                7 => drop(plane.admin.try_patch(
+                    &path(bundles[side].1[0].0),
+                    &json!({"metadata": {"labels": null}}),
+                )),
+                _ => drop(plane.admin.try_patch(
+                    &path(name),
+                    &json!({"metadata": {"labels": {"value": "edited"}}}),
+                )),
             }
             for side in [side, 1 - side] {
                 t.bundle(
                     bundles[side].0,
-                    spec(&bundles[side].1).with("takeOverFrom", json!([{"name": bundles[1 - side].0}])),
+                    spec(&bundles[side].1)
+                        .with("takeOverFrom", json!([{"name": bundles[1 - side].0}])),
                 );
             }
             if (round % 10, step) == (0, 15) {
@@ -298,7 +372,14 @@ fn a_seeded_run_of_edits_handovers_and_faults_settles() {
             std::thread::sleep(Duration::from_millis(random.u64(..150)));
         }
         proxy.judge_by(|_| Fault::None);
-        assert_settles(&t, &proxy, &bundles.each_ref().map(|(name, things)| (*name, &things[..])), &foreign);
+        assert_settles(
+            &t,
+            &proxy,
+            &bundles
+                .each_ref()
+                .map(|(name, things)| (*name, &things[..])),
+            &foreign,
+        );
         bundles.iter().for_each(|(name, _)| drop(t.ready(name)));
     }
     println!("seed {seed}, {steps} steps: {:?}", counts.lock().unwrap());

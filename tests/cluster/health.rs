@@ -14,7 +14,10 @@ fn an_unhealthy_workload_gives_its_pods_cause_and_the_fix_gets_through() {
         t.bundle("app", json!({"resources": [config_map("a", "1"), web.with("spec/strategy/type", "Recreate")]}));
         let bundle = t.fails("app", "Progressing", &["Deployment", cause]);
         assert_eq!(
-            (text(&condition(&bundle, "Applied")["status"]), text(&bundle["status"]["resources"][0]["kind"])),
+            (
+                text(&condition(&bundle, "Applied")["status"]),
+                text(&bundle["status"]["resources"][0]["kind"])
+            ),
             ("True", "Deployment")
         );
     }
@@ -47,14 +50,19 @@ fn a_timeout_stalls_and_wait_false_does_not_wait() {
     let spec = json!({"timeout": "1s", "resources": [deployment("web", "missing")]});
     t.bundle("app", spec.clone());
     t.reports("app", "Stalled", "HealthCheckFailed", &["spec.timeout"]);
-    assert_eq!(condition(&t.install("app", spec.with("wait", false)), "Healthy")["status"], "False");
+    assert_eq!(
+        condition(&t.install("app", spec.with("wait", false)), "Healthy")["status"],
+        "False"
+    );
 }
 
 #[test]
 fn health_follows_standard_conditions_and_cel_for_as_long_as_the_bundle_lives() {
     let t = Test::new();
-    let (spec, status) =
-        (json!({"resources": [widget_crd(&t.ns), widget(&t.ns, "w")]}), widget_path(&t.ns, "w/status"));
+    let (spec, status) = (
+        json!({"resources": [widget_crd(&t.ns), widget(&t.ns, "w")]}),
+        widget_path(&t.ns, "w/status"),
+    );
     t.install("app", spec.clone());
     t.patch(&status, json!({"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "DiskFull"}]}}));
     t.fails("app", "Progressing", &["Widget", "DiskFull"]);
@@ -67,8 +75,15 @@ fn health_follows_standard_conditions_and_cel_for_as_long_as_the_bundle_lives() 
     t.fails("app", "HealthCheckFailed", &["'Down'` is true"]);
     t.patch(&status, json!({"status": {"phase": "Up"}}));
     t.ready("app");
-    t.bundle("app", spec.with("healthChecks/0/current", "self.status.phase =="));
-    t.fails("app", "ExpressionFailed", &["spec.healthChecks", "`self.status.phase ==`"]);
+    t.bundle(
+        "app",
+        spec.with("healthChecks/0/current", "self.status.phase =="),
+    );
+    t.fails(
+        "app",
+        "ExpressionFailed",
+        &["spec.healthChecks", "`self.status.phase ==`"],
+    );
 }
 
 #[test]
@@ -78,7 +93,9 @@ fn a_failed_job_fails_the_bundle_and_runs_anew_on_request_or_on_change() {
     t.fails("app", "HealthCheckFailed", &["Job", "BackoffLimitExceeded"]);
     let first = t.uid("Job/work");
     t.reconcile("app");
-    t.until("Job/work", |job| !job.is_null() && job["metadata"]["uid"] != first);
+    t.until("Job/work", |job| {
+        !job.is_null() && job["metadata"]["uid"] != first
+    });
     t.fails("app", "HealthCheckFailed", &["BackoffLimitExceeded"]);
     t.install("app", json!({"resources": [job("work", "fine")]}));
     assert_eq!(t.list("Pod").len(), 1);

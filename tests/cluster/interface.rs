@@ -12,22 +12,53 @@ fn bad_conditions_are_refused_at_apply_where_the_schema_can_tell() {
     let good = json!({"type": "A", "status": true});
     let update = |fields: Value| json!({"statusUpdates": [fields.with("target", reference("v1", "Pod", "p"))]});
     for (spec, words) in [
-        (json!({"conditions": [good.clone().with("status", "Maybe")]}), "Unknown"),
-        (json!({"conditions": [good.clone().with("reason", "not camel")]}), "reason"),
-        (json!({"conditions": [good.clone().with("colour", "red")]}), "colour"),
-        (json!({"conditions": [good.clone().with("lastHeartbeatTime", "noon")]}), "lastHeartbeatTime"),
-        (json!({"conditions": [good.clone().with("type", "Ready")]}), "controller's own"),
+        (
+            json!({"conditions": [good.clone().with("status", "Maybe")]}),
+            "Unknown",
+        ),
+        (
+            json!({"conditions": [good.clone().with("reason", "not camel")]}),
+            "reason",
+        ),
+        (
+            json!({"conditions": [good.clone().with("colour", "red")]}),
+            "colour",
+        ),
+        (
+            json!({"conditions": [good.clone().with("lastHeartbeatTime", "noon")]}),
+            "lastHeartbeatTime",
+        ),
+        (
+            json!({"conditions": [good.clone().with("type", "Ready")]}),
+            "controller's own",
+        ),
         (json!({"conditions": [good, good]}), "uplicate"),
         (json!({"conditions": [{"type": "A"}]}), "status"),
-        (json!({"conditions": [{"type": "A", "expr": "true"}]}), "both from and expr"),
-        (json!({"statusPolicy": "Replace", "readinessGates": [{"conditionType": "A"}]}), "use Merge"),
+        (
+            json!({"conditions": [{"type": "A", "expr": "true"}]}),
+            "both from and expr",
+        ),
+        (
+            json!({"statusPolicy": "Replace", "readinessGates": [{"conditionType": "A"}]}),
+            "use Merge",
+        ),
         (update(json!({"conditions": [{"type": "A"}]})), "status"),
-        (update(json!({"conditions": [good], "status": {"conditions": []}})), "in one place"),
+        (
+            update(json!({"conditions": [good], "status": {"conditions": []}})),
+            "in one place",
+        ),
     ] {
         assert_has(t.try_bundle("app", spec).unwrap_err(), &[words]);
     }
-    t.bundle("app", json!({"conditions": [good.with("lastHeartbeatTime", "2026-02-30T00:00Z")]}));
-    t.fails("app", "InvalidSpec", &["condition A", "lastHeartbeatTime", "RFC 3339"]);
+    t.bundle(
+        "app",
+        json!({"conditions": [good.with("lastHeartbeatTime", "2026-02-30T00:00Z")]}),
+    );
+    t.fails(
+        "app",
+        "InvalidSpec",
+        &["condition A", "lastHeartbeatTime", "RFC 3339"],
+    );
 }
 
 #[test]
@@ -41,16 +72,28 @@ fn declared_conditions_and_outputs_follow_the_cluster_and_leave_with_the_spec() 
         {"type": "Broken", "from": flag, "expr": "self.nothing"},
     ]);
     let outputs = json!([{"name": "host", "from": reference("v1", "Service", "web"), "expr": "self.spec.clusterIP"}, {"name": "flag", "from": flag, "expr": "self.data"}]);
-    let bundle = t.install("app", json!({"resources": [service("web")], "conditions": conditions, "outputs": outputs}));
+    let bundle = t.install(
+        "app",
+        json!({"resources": [service("web")], "conditions": conditions, "outputs": outputs}),
+    );
     let fixed = condition(&bundle, "Fixed");
-    assert_eq!((text(&fixed["status"]), text(&fixed["lastHeartbeatTime"])), ("False", "2026-01-02T15:04:00Z"));
+    assert_eq!(
+        (text(&fixed["status"]), text(&fixed["lastHeartbeatTime"])),
+        ("False", "2026-01-02T15:04:00Z")
+    );
     assert_eq!(condition(&bundle, "Up")["status"], "True");
-    assert_eq!(bundle["status"]["outputs"]["host"], t.get("Service/web")["spec"]["clusterIP"]);
+    assert_eq!(
+        bundle["status"]["outputs"]["host"],
+        t.get("Service/web")["spec"]["clusterIP"]
+    );
     t.reports("app", "Broken", "ExpressionFailed", &["`self.nothing`"]);
 
     t.apply(config_map("flag", "down"));
     assert_eq!(
-        condition(&t.until_at("ManifestBundle/app", "/status/outputs/flag/key", "down"), "Up")["status"],
+        condition(
+            &t.until_at("ManifestBundle/app", "/status/outputs/flag/key", "down"),
+            "Up"
+        )["status"],
         "False"
     );
     let bundle = t.install("app", json!({"resources": [service("web")]}));
@@ -64,23 +107,42 @@ fn an_output_never_sees_a_secrets_data() {
     t.sh("kubectl apply -f s.json");
     let output = json!({"name": "all", "from": reference("v1", "Secret", "s"), "expr": "self"});
     let status = t.install("app", json!({"outputs": [output]}))["status"].to_string();
-    assert!(status.contains("Opaque") && !status.contains("48151623") && !status.contains("NDgxNTE2MjM"), "{status}");
+    assert!(
+        status.contains("Opaque")
+            && !status.contains("48151623")
+            && !status.contains("NDgxNTE2MjM"),
+        "{status}"
+    );
 }
 
 #[test]
 fn the_documented_pipeline_passes_a_gate_and_a_changed_source_closes_it() {
     let t = Test::new();
-    let files =
-        |value| object("v1", "ConfigMap", "files", json!({"data": {"a.json": config_map("a", value).to_string()}}));
+    let files = |value| {
+        object(
+            "v1",
+            "ConfigMap",
+            "files",
+            json!({"data": {"a.json": config_map("a", value).to_string()}}),
+        )
+    };
     t.apply(files("1"));
     t.write("shop.yaml", bundle("shop", json!({"sources": [{"configMap": {"name": "files"}}], "readinessGates": [{"conditionType": "SmokeTested"}]})));
     let manual = std::fs::read_to_string(testbed::project_root().join("docs/pipeline.sh")).unwrap();
-    t.sh(&format!("run_smoke_tests() {{ kubectl get mb shop | grep GateNotMet; }}\n{manual}"));
+    t.sh(&format!(
+        "run_smoke_tests() {{ kubectl get mb shop | grep GateNotMet; }}\n{manual}"
+    ));
     let old = t.ready("shop")["status"]["currentRevision"].take();
 
     let audit = Audit::from_now(t.plane);
     t.apply(files("2"));
-    assert_eq!(condition(&t.fails("shop", "GateNotMet", &["SmokeTested"]), "SmokeTested")["status"], "Unknown");
+    assert_eq!(
+        condition(
+            &t.fails("shop", "GateNotMet", &["SmokeTested"]),
+            "SmokeTested"
+        )["status"],
+        "Unknown"
+    );
     let writes = Vec::from_iter(
         audit
             .requests()
@@ -89,12 +151,18 @@ fn the_documented_pipeline_passes_a_gate_and_a_changed_source_closes_it() {
             .map(|request| request.name),
     );
     assert!(
-        writes.iter().position(|name| name == "shop").unwrap() < writes.iter().position(|name| name == "a").unwrap()
+        writes.iter().position(|name| name == "shop").unwrap()
+            < writes.iter().position(|name| name == "a").unwrap()
     );
-    let late =
-        t.try_sh(&format!("kubectl bundle set-status mb/shop --condition SmokeTested=True --revision {old}"), "");
+    let late = t.try_sh(
+        &format!("kubectl bundle set-status mb/shop --condition SmokeTested=True --revision {old}"),
+        "",
+    );
     assert_eq!(late.status.code(), Some(3));
-    assert_eq!(condition(&t.get("ManifestBundle/shop"), "SmokeTested")["status"], "Unknown");
+    assert_eq!(
+        condition(&t.get("ManifestBundle/shop"), "SmokeTested")["status"],
+        "Unknown"
+    );
 }
 
 #[test]
@@ -108,7 +176,10 @@ fn twenty_writers_lose_nothing_while_the_controller_reconciles() {
         (2..8).for_each(|count| drop(t.install("app", json!({"resources": config_maps(count)}))));
     });
     let bundle = t.ready("app");
-    assert!((1..=20).all(|n| condition(&bundle, &format!("Writer{n}"))["status"] == "True"), "{bundle}");
+    assert!(
+        (1..=20).all(|n| condition(&bundle, &format!("Writer{n}"))["status"] == "True"),
+        "{bundle}"
+    );
 }
 
 #[test]
@@ -136,13 +207,28 @@ fn set_status_merges_replaces_and_says_what_happened() {
         set("--condition 'A=false,reason=Why,message=a, b' --status '{\"deep\": {\"a\": 1}}'"),
         &["status changed"],
     );
-    assert_has(set("--condition 'A=False,reason=Why,message=a, b'"), &["status unchanged"]);
-    assert_has(set("--status '{deep: {c: 3}}' --dry-run -o json"), &["\"changed\": true", "\"c\": 3"]);
+    assert_has(
+        set("--condition 'A=False,reason=Why,message=a, b'"),
+        &["status unchanged"],
+    );
+    assert_has(
+        set("--status '{deep: {c: 3}}' --dry-run -o json"),
+        &["\"changed\": true", "\"c\": 3"],
+    );
     t.write("status.yaml", "status:\r\n  deep: {b: 2}\r\n");
     set("-f status.yaml");
-    assert_eq!((&status()["deep"], text(&status()["conditions"][0]["message"])), (&json!({"a": 1, "b": 2}), "a, b"));
+    assert_eq!(
+        (
+            &status()["deep"],
+            text(&status()["conditions"][0]["message"])
+        ),
+        (&json!({"a": 1, "b": 2}), "a, b")
+    );
     set("--replace --condition B=Unknown");
-    assert_eq!(status(), json!({"conditions": [{"type": "B", "status": "Unknown"}]}));
+    assert_eq!(
+        status(),
+        json!({"conditions": [{"type": "B", "status": "Unknown"}]})
+    );
     assert_has(
         t.sh("kubectl bundle set-status svc/web --status '{colour: red}' 2>&1"),
         &["dropped them: /colour", "unchanged"],
@@ -151,7 +237,11 @@ fn set_status_merges_replaces_and_says_what_happened() {
         ("cm/a --condition A=True", 1, "no status subresource"),
         ("deploy/none --condition A=True", 1, "does not exist"),
         ("svc/web --condition A=Maybe", 2, "True, False or Unknown"),
-        ("svc/web --condition A=True --status '{conditions: []}'", 2, "in one place"),
+        (
+            "svc/web --condition A=True --status '{conditions: []}'",
+            2,
+            "in one place",
+        ),
         ("svc/web --condition A=True --as nobody", 1, "nobody"),
     ] {
         let output = t.try_sh(&format!("kubectl bundle set-status {rest}"), "");
@@ -163,7 +253,10 @@ fn set_status_merges_replaces_and_says_what_happened() {
 #[test]
 fn a_status_update_is_written_once_for_each_revision_and_uid() {
     let t = Test::new();
-    t.install("base", json!({"resources": [widget_crd(&t.ns), widget(&t.ns, "w"), service("web")]}));
+    t.install(
+        "base",
+        json!({"resources": [widget_crd(&t.ns), widget(&t.ns, "w"), service("web")]}),
+    );
     let path = widget_path(&t.ns, "w");
     let updates = json!([
         {"target": reference(&format!("{}.example.com/v1", t.ns), "Widget", "w"), "when": "Applied", "status": {"phase": "Shipped"}},
@@ -172,17 +265,31 @@ fn a_status_update_is_written_once_for_each_revision_and_uid() {
     let spec = |image| json!({"resources": [deployment("web", image)], "statusUpdates": updates});
     t.bundle("app", spec("missing"));
     t.until_at(&path, "/status/phase", "Shipped");
-    t.patch(&format!("{path}/status"), json!({"status": {"phase": "Theirs"}}));
+    t.patch(
+        &format!("{path}/status"),
+        json!({"status": {"phase": "Theirs"}}),
+    );
     t.reconcile("app");
-    assert!(t.get(&path)["status"]["phase"] == "Theirs" && condition(&t.get("Service/web"), "Live").is_null());
+    assert!(
+        t.get(&path)["status"]["phase"] == "Theirs"
+            && condition(&t.get("Service/web"), "Live").is_null()
+    );
 
     t.bundle("app", spec("web"));
     t.reports("app", "Ready", "Succeeded", &["dropped them: /colour"]);
     assert!(
-        t.get(&path)["status"]["phase"] == "Shipped" && condition(&t.get("Service/web"), "Live")["status"] == "True"
+        t.get(&path)["status"]["phase"] == "Shipped"
+            && condition(&t.get("Service/web"), "Live")["status"] == "True"
     );
     t.delete(&path);
     t.until_at(&path, "/status/phase", "Shipped");
-    t.bundle("app", spec("web").with("statusUpdates/0/target/name", "none"));
-    t.fails("app", "StatusUpdateFailed", &["spec.statusUpdates[0]", "does not exist"]);
+    t.bundle(
+        "app",
+        spec("web").with("statusUpdates/0/target/name", "none"),
+    );
+    t.fails(
+        "app",
+        "StatusUpdateFailed",
+        &["spec.statusUpdates[0]", "does not exist"],
+    );
 }

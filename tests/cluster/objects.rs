@@ -12,7 +12,12 @@ pub fn object(api_version: &str, kind: &str, name: &str, mut fields: Value) -> V
 }
 
 pub fn bundle(name: &str, spec: Value) -> Value {
-    object("manifestbundle.dev/v1alpha1", "ManifestBundle", name, json!({"spec": spec}))
+    object(
+        "manifestbundle.dev/v1alpha1",
+        "ManifestBundle",
+        name,
+        json!({"spec": spec}),
+    )
 }
 
 pub fn config_map(name: &str, value: &str) -> Value {
@@ -20,7 +25,9 @@ pub fn config_map(name: &str, value: &str) -> Value {
 }
 
 pub fn config_maps(count: usize) -> Vec<Value> {
-    (0..count).map(|index| config_map(&format!("c{index}"), "1")).collect()
+    (0..count)
+        .map(|index| config_map(&format!("c{index}"), "1"))
+        .collect()
 }
 
 pub fn secret(name: &str, data: Value) -> Value {
@@ -28,13 +35,17 @@ pub fn secret(name: &str, data: Value) -> Value {
 }
 
 pub fn service(name: &str) -> Value {
-    object("v1", "Service", name, json!({"spec": {"selector": {"app": name}, "ports": [{"name": "web", "port": 80}]}}))
+    object(
+        "v1",
+        "Service",
+        name,
+        json!({"spec": {"selector": {"app": name}, "ports": [{"name": "web", "port": 80}]}}),
+    )
 }
 
 /// What the image's name makes the stand-in node report is in `testbed/src/node.rs`.
 pub fn deployment(name: &str, image: &str) -> Value {
-    let template =
-        json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "main", "image": image}]}});
+    let template = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "main", "image": image}]}});
     object(
         "apps/v1",
         "Deployment",
@@ -45,7 +56,12 @@ pub fn deployment(name: &str, image: &str) -> Value {
 
 pub fn job(name: &str, image: &str) -> Value {
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]});
-    object("batch/v1", "Job", name, json!({"spec": {"backoffLimit": 0, "template": {"spec": pod}}}))
+    object(
+        "batch/v1",
+        "Job",
+        name,
+        json!({"spec": {"backoffLimit": 0, "template": {"spec": pod}}}),
+    )
 }
 
 pub fn binding(name: &str, role_kind: &str, role: &str, namespace: &str, account: &str) -> Value {
@@ -75,7 +91,12 @@ pub fn widget_crd(prefix: &str) -> Value {
 }
 
 pub fn widget(prefix: &str, name: &str) -> Value {
-    object(&format!("{prefix}.example.com/v1"), "Widget", name, json!({"spec": {"size": 1}}))
+    object(
+        &format!("{prefix}.example.com/v1"),
+        "Widget",
+        name,
+        json!({"spec": {"size": 1}}),
+    )
 }
 
 pub fn widget_path(namespace: &str, name: &str) -> String {
@@ -91,10 +112,12 @@ pub trait Edit {
 
 impl Edit for Value {
     fn with(mut self, path: &str, value: impl Into<Value>) -> Value {
-        *path.split('/').fold(&mut self, |node, key| match key.parse::<usize>() {
-            Ok(index) => &mut node[index],
-            Err(_) => &mut node[key],
-        }) = value.into();
+        *path
+            .split('/')
+            .fold(&mut self, |node, key| match key.parse::<usize>() {
+                Ok(index) => &mut node[index],
+                Err(_) => &mut node[key],
+            }) = value.into();
         self
     }
 

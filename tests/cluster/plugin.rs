@@ -3,7 +3,11 @@
 use crate::support::*;
 
 fn json_of(t: &Test, command: &str) -> Value {
-    serde_json::from_slice(&t.try_sh(&format!("kubectl bundle {command} -o json"), "").stdout).unwrap()
+    serde_json::from_slice(
+        &t.try_sh(&format!("kubectl bundle {command} -o json"), "")
+            .stdout,
+    )
+    .unwrap()
 }
 
 #[track_caller]
@@ -17,7 +21,12 @@ fn assert_fails(t: &Test, command: &str, code: i32, words: &[&str]) {
 fn install_check_create_kube_prometheus_with_just_its_rbac_and_uninstall() {
     let plane = Plane::bare();
     let t = Test::on(&plane);
-    assert_fails(&t, "check", 1, &["API server: ok", "CRD: failed", "kubectl bundle install"]);
+    assert_fails(
+        &t,
+        "check",
+        1,
+        &["API server: ok", "CRD: failed", "kubectl bundle install"],
+    );
     assert_has(
         t.sh("kubectl bundle install --export --image example.com/c:1 --concurrency 4 --log-format text"),
         &["example.com/c:1", "--concurrency=4", "--log-format=text"],
@@ -26,20 +35,36 @@ fn install_check_create_kube_prometheus_with_just_its_rbac_and_uninstall() {
     t.sh("kubectl bundle install && kubectl wait crd --all --for=condition=Established");
     assert_fails(&t, "check", 1, &["CRD: ok", "none is alive"]);
     let token = plane.token("manifest-bundle-system", "manifest-bundle");
-    let _controller = Controller::spawn(&plane, controller_program(), &plane.admin.server, &token, &[]).ready();
+    let _controller = Controller::spawn(
+        &plane,
+        controller_program(),
+        &plane.admin.server,
+        &token,
+        &[],
+    )
+    .ready();
 
     t.write("small.json", service("web"));
-    let contents = corpus("kube-prometheus").map_or("small.json".into(), |folder| folder.display().to_string());
+    let contents = corpus("kube-prometheus")
+        .map_or("small.json".into(), |folder| folder.display().to_string());
     let create = format!("kubectl bundle create stack -f {contents} --service-account deployer");
     t.sh(&format!("{create} --export > stack.yaml"));
-    assert_fails(&t, "check -f stack.yaml", 1, &["deployer may not", "create, delete, get", " services "]);
+    assert_fails(
+        &t,
+        "check -f stack.yaml",
+        1,
+        &["deployer may not", "create, delete, get", " services "],
+    );
     t.sh("kubectl bundle rbac -f stack.yaml | kubectl apply -f -");
     eventually(|| {
         Some(json_of(&t, "check -f stack.yaml")["checks"][3].take())
             .filter(|check| check["result"] == "ok")
             .ok_or("rights lacking".into())
     });
-    assert_has(t.sh(&format!("{create} --wait --for Applied")), &["is Applied"]);
+    assert_has(
+        t.sh(&format!("{create} --wait --for Applied")),
+        &["is Applied"],
+    );
 
     assert_fails(&t, "uninstall", 1, &["bundles remain (1)", "/stack"]);
     t.sh("kubectl delete mb stack && kubectl bundle uninstall");
@@ -50,29 +75,59 @@ fn install_check_create_kube_prometheus_with_just_its_rbac_and_uninstall() {
 #[test]
 fn create_packs_charts_overlays_secrets_and_large_files_and_updates() {
     let t = Test::new();
-    t.write("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
-    t.write("chart/templates/a.yaml", format!("{:#}", config_map("charted", "{{ .Values.v }}")));
+    t.write(
+        "chart/Chart.yaml",
+        "{apiVersion: v2, name: c, version: 1.0.0}",
+    );
+    t.write(
+        "chart/templates/a.yaml",
+        format!("{:#}", config_map("charted", "{{ .Values.v }}")),
+    );
     let mut random = fastrand::Rng::with_seed(1);
-    t.write("chart/ballast.txt", std::iter::repeat_with(|| random.alphanumeric()).take(1_500_000).collect::<String>());
+    t.write(
+        "chart/ballast.txt",
+        std::iter::repeat_with(|| random.alphanumeric())
+            .take(1_500_000)
+            .collect::<String>(),
+    );
     for value in ["one", "two"] {
         t.sh(&format!(
             "echo 'v: {value}' > values.yaml; kubectl bundle create chart -f chart --values values.yaml --wait"
         ));
         assert_eq!(t.get("ConfigMap/charted")["data"]["key"], value);
-        assert_eq!(t.list("Secret?labelSelector=manifestbundle.dev/files-of").len(), 2);
+        assert_eq!(
+            t.list("Secret?labelSelector=manifestbundle.dev/files-of")
+                .len(),
+            2
+        );
     }
     t.write("k/base/kustomization.yaml", "resources: [a.json]");
     t.write("k/base/a.json", config_map("a", "1"));
-    t.write("k/prod/kustomization.yaml", "{resources: [../base], namePrefix: prod-}");
+    t.write(
+        "k/prod/kustomization.yaml",
+        "{resources: [../base], namePrefix: prod-}",
+    );
     t.write("s.json", secret("s", json!({"pin": "48151623"})));
     t.write("url.json", config_map("fetched", "1"));
     let body = std::fs::read(t.folder().join("url.json")).unwrap();
     let web = testbed::Web::start(None, move |_| testbed::Reply::new(200, body.clone()));
     t.sh(&format!("kubectl create configmap piped --dry-run=client -o yaml | kubectl bundle create mixed -f k/prod -f s.json -f - -f {}/a --wait", web.url));
-    assert!(["ConfigMap/prod-a", "Secret/s", "ConfigMap/piped", "ConfigMap/fetched"].iter().all(|what| t.exists(what)));
+    assert!(
+        [
+            "ConfigMap/prod-a",
+            "Secret/s",
+            "ConfigMap/piped",
+            "ConfigMap/fetched"
+        ]
+        .iter()
+        .all(|what| t.exists(what))
+    );
     assert!(t.get("ManifestBundle/mixed")["spec"]["sources"][1]["secret"].is_object());
     t.delete("ManifestBundle/chart");
-    t.until("Secret?labelSelector=manifestbundle.dev/files-of=chart", |parts| items(&parts["items"]).is_empty());
+    t.until(
+        "Secret?labelSelector=manifestbundle.dev/files-of=chart",
+        |parts| items(&parts["items"]).is_empty(),
+    );
     t.write("bad/a.yaml", "a: [");
     assert_fails(&t, "create bad -f bad", 1, &["bad: a.yaml, line"]);
 }
@@ -81,24 +136,42 @@ fn create_packs_charts_overlays_secrets_and_large_files_and_updates() {
 fn render_needs_no_cluster_and_gives_what_the_controller_applies() {
     let t = Test::new();
     t.write("app.json", bundle("app", json!({"sources": [{"jinja": {}, "inline": config_map("a", "{{ 1 + 1 }}").to_string()}], "resources": [object(RBAC, "ClusterRole", &t.ns, json!({}))]})));
-    let offline: Value =
-        serde_json::from_str(&t.sh("KUBECONFIG=/nonexistent kubectl bundle render -n $NS -f app.json -o json"))
-            .unwrap();
+    let offline: Value = serde_json::from_str(
+        &t.sh("KUBECONFIG=/nonexistent kubectl bundle render -n $NS -f app.json -o json"),
+    )
+    .unwrap();
     assert_eq!(offline, json_of(&t, "render -f app.json"));
     t.sh("kubectl apply -f app.json && kubectl bundle wait app");
     let (live, rendered) = (t.get("ConfigMap/a"), &offline["items"][1]);
     assert_eq!(
-        (&live["data"], &live["metadata"]["annotations"], &live["metadata"]["labels"]),
-        (&rendered["data"], &rendered["metadata"]["annotations"], &rendered["metadata"]["labels"])
+        (
+            &live["data"],
+            &live["metadata"]["annotations"],
+            &live["metadata"]["labels"]
+        ),
+        (
+            &rendered["data"],
+            &rendered["metadata"]["annotations"],
+            &rendered["metadata"]["labels"]
+        )
     );
-    t.write("typo.json", bundle("app", json!({"sources": [{"inline": "", "jinga": {}}]})));
-    assert_fails(&t, "render -f typo.json", 1, &["spec.sources[0].jinga is not a field"]);
+    t.write(
+        "typo.json",
+        bundle("app", json!({"sources": [{"inline": "", "jinga": {}}]})),
+    );
+    assert_fails(
+        &t,
+        "render -f typo.json",
+        1,
+        &["spec.sources[0].jinga is not a field"],
+    );
 }
 
 #[test]
 fn diff_predicts_what_the_controller_then_does() {
     let t = Test::new();
-    let write = |resources: Value| t.write("app.json", bundle("app", json!({"resources": resources})));
+    let write =
+        |resources: Value| t.write("app.json", bundle("app", json!({"resources": resources})));
     write(json!([
         secret("changed", json!({"pin": "48151623", "same": "x"})),
         config_map("pruned", "1"),
@@ -113,8 +186,16 @@ fn diff_predicts_what_the_controller_then_does() {
         service("same")
     ]));
     let predicted = json_of(&t, "diff -f app.json");
-    assert!(!predicted.to_string().contains("MjM0MjE1MTY") && !predicted.to_string().contains("NDgxNTE2MjM"));
-    assert_fails(&t, "diff -f app.json", 1, &["*** (after)", "1 to create, 1 to change, 1 to delete"]);
+    assert!(
+        !predicted.to_string().contains("MjM0MjE1MTY")
+            && !predicted.to_string().contains("NDgxNTE2MjM")
+    );
+    assert_fails(
+        &t,
+        "diff -f app.json",
+        1,
+        &["*** (after)", "1 to create, 1 to change, 1 to delete"],
+    );
     let audit = Audit::from_now(t.plane);
     t.sh("kubectl apply -f app.json && kubectl bundle wait app");
     let writes = audit
@@ -134,7 +215,9 @@ fn diff_predicts_what_the_controller_then_does() {
         )
     }));
     let mut foreseen = Vec::from_iter(
-        items(&predicted["changes"]).iter().map(|change| (text(&change["name"]).to_string(), text(&change["action"]))),
+        items(&predicted["changes"])
+            .iter()
+            .map(|change| (text(&change["name"]).to_string(), text(&change["action"]))),
     );
     done.sort();
     foreseen.sort();
@@ -149,7 +232,10 @@ fn from_a_red_condition_to_its_cause() {
     let inline = format!("{}{}", service("web"), deployment("web", "missing"));
     t.bundle("app", json!({"sources": [{"name": "files", "inline": inline}], "conditions": [{"type": "Note", "status": true, "message": "\u{1b}[2Jboo"}]}));
     t.fails("app", "Progressing", &["ImagePullBackOff"]);
-    assert_has(t.sh("kubectl bundle status"), &["app", "Progressing", "1/2"]);
+    assert_has(
+        t.sh("kubectl bundle status"),
+        &["app", "Progressing", "1/2"],
+    );
     assert_has(t.sh("kubectl bundle status -A"), &["NAMESPACE", &t.ns]);
     let page = t.sh("kubectl bundle status app");
     assert_has(&page, &["└─ Pod web-", "ImagePullBackOff", "\\u{1b}[2Jboo"]);
@@ -164,10 +250,22 @@ fn from_a_red_condition_to_its_cause() {
 
     t.sh(r#"kubectl-bundle status --watch > watched & watcher=$!; until grep -q Progressing watched; do sleep 0.1; done
         kubectl patch mb app --type merge -p '{"spec": {"timeout": "1s"}}'; until grep -q HealthCheckFailed watched; do sleep 0.1; done; kill $watcher"#);
-    assert_fails(&t, "wait app", 1, &["HealthCheckFailed", "ImagePullBackOff"]);
-    let revision = t.install("app", json!({"resources": [service("web")]}))["status"]["currentRevision"].take();
+    assert_fails(
+        &t,
+        "wait app",
+        1,
+        &["HealthCheckFailed", "ImagePullBackOff"],
+    );
+    let revision =
+        t.install("app", json!({"resources": [service("web")]}))["status"]["currentRevision"]
+            .take();
     t.sh(&format!("kubectl bundle wait app --revision {revision}"));
-    assert_fails(&t, "wait app --revision 0000000 --timeout 1s", 3, &["not Ready"]);
+    assert_fails(
+        &t,
+        "wait app --revision 0000000 --timeout 1s",
+        3,
+        &["not Ready"],
+    );
 }
 
 #[test]
@@ -179,14 +277,30 @@ fn resources_tells_every_state_past_the_bound_of_the_status() {
     t.patch("ConfigMap/c0", json!({"data": {"key": "2"}}));
     t.delete("ConfigMap/c1");
     t.apply(config_map("theirs", "1"));
-    t.bundle("app", spec([config_maps(204), vec![config_map("theirs", "1")]].concat()));
+    t.bundle(
+        "app",
+        spec([config_maps(204), vec![config_map("theirs", "1")]].concat()),
+    );
     t.fails("app", "OwnershipConflict", &[]);
     let listed = json_of(&t, "resources app")["resources"].take();
-    let states =
-        Vec::from_iter(items(&listed).iter().map(|row| format!("{} {}", text(&row["name"]), text(&row["state"]))));
+    let states = Vec::from_iter(
+        items(&listed)
+            .iter()
+            .map(|row| format!("{} {}", text(&row["name"]), text(&row["state"]))),
+    );
     assert_eq!(
         (&states[..5], states.len()),
-        (&["c0 drifted", "c1 missing", "theirs conflicting", "c204 extra", "c10 correct"].map(String::from)[..], 206)
+        (
+            &[
+                "c0 drifted",
+                "c1 missing",
+                "theirs conflicting",
+                "c204 extra",
+                "c10 correct"
+            ]
+            .map(String::from)[..],
+            206
+        )
     );
 }
 
@@ -195,7 +309,10 @@ fn releases_reconcile_and_a_suspension_that_ends_by_itself() {
     let t = Test::new();
     t.write("folder/manifests/v1/a.json", config_map("a", "1"));
     t.write("folder/manifests/v2/a.json", config_map("a", "2"));
-    t.install("app", json!({"sources": [t.pack("folder", "folder").with("releases/version", "v1")]}));
+    t.install(
+        "app",
+        json!({"sources": [t.pack("folder", "folder").with("releases/version", "v1")]}),
+    );
     assert_has(t.sh("kubectl bundle releases app"), &["v2\n", "v1       *"]);
     t.sh("kubectl bundle reconcile app --wait");
     assert!(t.get("ManifestBundle/app")["status"]["lastHandledReconcileAt"].is_string());

@@ -7,18 +7,27 @@ fn a_dropped_object_is_pruned_after_a_wiped_status_and_a_restart_with_either_rec
     let t = Test::solo();
     for lost in ["annotations", "ledger"] {
         let controller = t.controller(&[]);
-        t.install("app", json!({"resources": [config_map("a", "1"), service("dropped")]}));
+        t.install(
+            "app",
+            json!({"resources": [config_map("a", "1"), service("dropped")]}),
+        );
         drop(controller);
         t.wipe_status("app");
         match lost {
             "ledger" => t.delete("Secret/manifestbundle.app.ledger"),
-            _ => drop(t.patch("ManifestBundle/app", json!({"metadata": {"annotations": null}}))),
+            _ => drop(t.patch(
+                "ManifestBundle/app",
+                json!({"metadata": {"annotations": null}}),
+            )),
         }
         t.bundle("app", json!({"resources": [config_map("a", "1")]}));
         let _controller = t.controller(&[]);
         let bundle = t.ready("app");
         assert!(!t.exists("Service/dropped"));
-        assert_eq!(bundle["metadata"]["annotations"]["applyset.kubernetes.io/contains-group-kinds"], "ConfigMap");
+        assert_eq!(
+            bundle["metadata"]["annotations"]["applyset.kubernetes.io/contains-group-kinds"],
+            "ConfigMap"
+        );
     }
 }
 
@@ -47,8 +56,20 @@ fn a_large_prune_waits_for_the_approval_of_just_that_plan() {
     t.bundle("app", json!({"resources": [config_map("c0", "2")]}));
     t.annotate("app", "approve", stale);
     let held = t.reconcile("app");
-    assert_eq!((&held["status"]["plan"]["delete"], &t.get("ConfigMap/c0")["data"]["key"]), (&json!(13), &json!("1")));
-    t.sh(text(&condition(&held, "Ready")["message"]).lines().next().unwrap().split_once("To go ahead: ").unwrap().1);
+    assert_eq!(
+        (
+            &held["status"]["plan"]["delete"],
+            &t.get("ConfigMap/c0")["data"]["key"]
+        ),
+        (&json!(13), &json!("1"))
+    );
+    t.sh(text(&condition(&held, "Ready")["message"])
+        .lines()
+        .next()
+        .unwrap()
+        .split_once("To go ahead: ")
+        .unwrap()
+        .1);
     assert!(t.ready("app")["status"]["plan"].is_null());
     assert!(!t.exists("ConfigMap/c1"));
 }
@@ -75,24 +96,46 @@ fn kept_objects_are_released_whole_and_can_be_taken_back() {
     let uid = t.uid("PersistentVolumeClaim/kept");
     t.install("app", spec(1));
     let released = t.get("ConfigMap/pinned");
-    assert_eq!((&released["data"]["key"], &released["metadata"]["labels"]), (&json!("1"), &Value::Null));
+    assert_eq!(
+        (&released["data"]["key"], &released["metadata"]["labels"]),
+        (&json!("1"), &Value::Null)
+    );
     assert!(!t.exists("PersistentVolumeClaim/free"));
     t.bundle("other", spec(2).with("resources/0", config_map("b", "1")));
-    t.fails("other", "OwnershipConflict", &[&format!("left by bundle {}/app", t.ns)]);
+    t.fails(
+        "other",
+        "OwnershipConflict",
+        &[&format!("left by bundle {}/app", t.ns)],
+    );
     t.install("app", spec(2));
     let back = t.get("PersistentVolumeClaim/kept")["metadata"].take();
-    assert_eq!((text(&back["uid"]), text(&back["labels"]["manifestbundle.dev/name"])), (uid.as_str(), "app"));
+    assert_eq!(
+        (
+            text(&back["uid"]),
+            text(&back["labels"]["manifestbundle.dev/name"])
+        ),
+        (uid.as_str(), "app")
+    );
     assert!(back["annotations"]["manifestbundle.dev/released-by"].is_null());
 }
 
 #[test]
 fn a_new_api_version_or_a_needless_namespace_is_the_same_object() {
     let t = Test::new();
-    let (role, path) = (object(RBAC, "ClusterRole", &t.ns, json!({})), format!("ClusterRole/{}", t.ns));
-    t.install("app", json!({"resources": [widget_crd(&t.ns), widget(&t.ns, "w"), role]}));
+    let (role, path) = (
+        object(RBAC, "ClusterRole", &t.ns, json!({})),
+        format!("ClusterRole/{}", t.ns),
+    );
+    t.install(
+        "app",
+        json!({"resources": [widget_crd(&t.ns), widget(&t.ns, "w"), role]}),
+    );
     let before = (t.uid(&widget_path(&t.ns, "w")), t.uid(&path));
     let moved = widget(&t.ns, "w").with("apiVersion", format!("{}.example.com/v2", t.ns));
-    t.install("app", json!({"resources": [widget_crd(&t.ns), moved, role.with("metadata/namespace", "x")]}));
+    t.install(
+        "app",
+        json!({"resources": [widget_crd(&t.ns), moved, role.with("metadata/namespace", "x")]}),
+    );
     assert_eq!((t.uid(&widget_path(&t.ns, "w")), t.uid(&path)), before);
 }
 
@@ -100,7 +143,10 @@ fn a_new_api_version_or_a_needless_namespace_is_the_same_object() {
 fn copied_labels_never_authorise_a_delete() {
     let t = Test::new();
     t.install("app", json!({"resources": [config_map("a", "1")]}));
-    t.apply(config_map("copy", "1").with("metadata/labels", t.get("ConfigMap/a")["metadata"]["labels"].take()));
+    t.apply(config_map("copy", "1").with(
+        "metadata/labels",
+        t.get("ConfigMap/a")["metadata"]["labels"].take(),
+    ));
     t.install("app", json!({"resources": [config_map("b", "1")]}));
     t.delete("ManifestBundle/app");
     t.gone("ManifestBundle/app");
@@ -111,13 +157,26 @@ fn copied_labels_never_authorise_a_delete() {
 fn a_refused_delete_is_remembered_and_stops_no_other() {
     let t = Test::new();
     let rights = |verbs: &[&str]| {
-        let rule = |resource, verbs| json!({"apiGroups": [""], "resources": [resource], "verbs": verbs});
-        t.apply(object(RBAC, "Role", "r", json!({"rules": [rule("configmaps", &["*"][..]), rule("services", verbs)]})));
+        let rule =
+            |resource, verbs| json!({"apiGroups": [""], "resources": [resource], "verbs": verbs});
+        t.apply(object(
+            RBAC,
+            "Role",
+            "r",
+            json!({"rules": [rule("configmaps", &["*"][..]), rule("services", verbs)]}),
+        ));
     };
     rights(&["create", "patch"]);
     t.apply(binding("r", "Role", "r", &t.ns, "deployer"));
     let spec = |resources: Value| json!({"serviceAccountName": "deployer", "resources": resources});
-    t.install("app", spec(json!([config_map("a", "1"), config_map("b", "1"), service("s")])));
+    t.install(
+        "app",
+        spec(json!([
+            config_map("a", "1"),
+            config_map("b", "1"),
+            service("s")
+        ])),
+    );
     t.bundle("app", spec(json!([config_map("a", "1")])));
     t.fails("app", "Forbidden", &["may not delete services"]);
     assert!(!t.exists("ConfigMap/b"));
@@ -131,7 +190,10 @@ fn deletion_goes_in_reverse_order_and_waits_and_a_namesake_starts_afresh() {
     let t = Test::new();
     let spec = json!({"resources": [config_map("a", "1"), deployment("web", "web")]});
     t.install("app", spec.clone());
-    t.patch("Deployment/web", json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    t.patch(
+        "Deployment/web",
+        json!({"metadata": {"finalizers": ["example.com/hold"]}}),
+    );
     t.delete("ManifestBundle/app");
     t.fails("app", "Deleting", &["Deployment"]);
     assert!(t.exists("ConfigMap/a"));
@@ -150,7 +212,10 @@ fn a_paused_controller_does_not_resurrect_a_deleted_bundle() {
     t.install("app", json!({"resources": [config_map("a", "1")]}));
     controller.process.signal("STOP");
     t.delete("ConfigMap/a");
-    t.patch("ManifestBundle/app", json!({"metadata": {"finalizers": null}}));
+    t.patch(
+        "ManifestBundle/app",
+        json!({"metadata": {"finalizers": null}}),
+    );
     t.delete("ManifestBundle/app");
     t.bundle("app", json!({"resources": [config_map("b", "1")]}));
     let audit = Audit::from_now(t.plane);
@@ -165,7 +230,10 @@ fn orphan_leaves_members_and_prune_false_keeps_track_of_them() {
     t.install("app", json!({"resources": config_maps(3)}));
     t.install("app", json!({"prune": false, "resources": config_maps(2)}));
     assert!(t.exists("ConfigMap/c2"));
-    t.install("app", json!({"deletionPolicy": "Orphan", "resources": config_maps(2)}));
+    t.install(
+        "app",
+        json!({"deletionPolicy": "Orphan", "resources": config_maps(2)}),
+    );
     assert!(!t.exists("ConfigMap/c2"));
     t.delete("ManifestBundle/app");
     t.gone("ManifestBundle/app");
@@ -176,11 +244,17 @@ fn orphan_leaves_members_and_prune_false_keeps_track_of_them() {
 #[test]
 fn pruning_waits_for_what_changed_to_be_healthy() {
     let t = Test::new();
-    t.install("app", json!({"resources": [config_map("old", "1"), deployment("web", "web")]}));
+    t.install(
+        "app",
+        json!({"resources": [config_map("old", "1"), deployment("web", "web")]}),
+    );
     t.bundle("app", json!({"resources": [deployment("web", "missing")]}));
     t.fails("app", "Progressing", &["To be pruned once healthy", "old"]);
     assert!(t.exists("ConfigMap/old"));
-    t.bundle("app", json!({"resources": [deployment("web", "missing"), config_map("unrelated", "1")]}));
+    t.bundle(
+        "app",
+        json!({"resources": [deployment("web", "missing"), config_map("unrelated", "1")]}),
+    );
     t.fails("app", "Progressing", &["To be pruned once healthy", "old"]);
     t.install("app", json!({"resources": [deployment("web", "web:2")]}));
     assert!(!t.exists("ConfigMap/old"));

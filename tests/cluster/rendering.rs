@@ -3,14 +3,26 @@
 use crate::support::*;
 
 fn files(t: &Test, files: Value) -> Value {
-    files.as_object().unwrap().iter().for_each(|(path, content)| {
-        t.write(&format!("files/{path}"), content.as_str().map_or_else(|| format!("{content:#}"), String::from))
-    });
+    files
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(path, content)| {
+            t.write(
+                &format!("files/{path}"),
+                content
+                    .as_str()
+                    .map_or_else(|| format!("{content:#}"), String::from),
+            )
+        });
     t.pack("files", "files")
 }
 
 fn chart(t: &Test, templates: Value) -> Value {
-    t.write("files/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+    t.write(
+        "files/Chart.yaml",
+        "{apiVersion: v2, name: app, version: 1.0.0}",
+    );
     files(t, templates)
 }
 
@@ -19,7 +31,11 @@ fn assert_members_equal(t: &Test, command: &str) {
     fn tidy(value: &mut Value) {
         let is_mark = |key: &str| {
             key.starts_with("manifestbundle.dev/")
-                || ["app.kubernetes.io/managed-by", "applyset.kubernetes.io/part-of"].contains(&key)
+                || [
+                    "app.kubernetes.io/managed-by",
+                    "applyset.kubernetes.io/part-of",
+                ]
+                .contains(&key)
         };
         value.as_array_mut().into_iter().flatten().for_each(tidy);
         if let Some(map) = value.as_object_mut() {
@@ -33,16 +49,23 @@ fn assert_members_equal(t: &Test, command: &str) {
     }
     let rendered = t.sh("kubectl get mb app -o json | kubectl bundle render -f - -o json");
     let mut ours = items(&serde_json::from_str::<Value>(&rendered).unwrap()["items"]).to_vec();
-    let printed = t.sh(&format!("{command} | kubectl label --local -f - x- -o json"));
+    let printed = t.sh(&format!(
+        "{command} | kubectl label --local -f - x- -o json"
+    ));
     let mut theirs = Vec::from_iter(
         serde_json::Deserializer::from_str(&printed)
             .into_iter::<Value>()
             .map(|object| object.unwrap().with("metadata/namespace", t.ns.as_str())),
     );
-    let digest = |object: &Value| object["metadata"]["annotations"]["manifestbundle.dev/digest"].clone();
+    let digest =
+        |object: &Value| object["metadata"]["annotations"]["manifestbundle.dev/digest"].clone();
     assert_eq!(
         digest(&t.list("Deployment")[0]),
-        digest(ours.iter().find(|object| object["kind"] == "Deployment").unwrap())
+        digest(
+            ours.iter()
+                .find(|object| object["kind"] == "Deployment")
+                .unwrap()
+        )
     );
     for objects in [&mut ours, &mut theirs] {
         objects.iter_mut().for_each(tidy);
@@ -53,17 +76,27 @@ fn assert_members_equal(t: &Test, command: &str) {
 
 #[test]
 fn podinfo_as_a_chart_and_as_a_kustomization() {
-    let Some(folder) = corpus("podinfo") else { return };
-    for (path, command) in [("chart", "helm template app --skip-tests --no-hooks"), ("kustomize", "kustomize build")] {
+    let Some(folder) = corpus("podinfo") else {
+        return;
+    };
+    for (path, command) in [
+        ("chart", "helm template app --skip-tests --no-hooks"),
+        ("kustomize", "kustomize build"),
+    ] {
         let t = Test::new();
-        t.install("app", json!({"sources": [t.pack("podinfo", &folder).with("path", path)]}));
+        t.install(
+            "app",
+            json!({"sources": [t.pack("podinfo", &folder).with("path", path)]}),
+        );
         assert_members_equal(&t, &format!("{command} {}/{path}", folder.display()));
     }
 }
 
 #[test]
 fn metrics_server_moves_between_releases_and_one_too_old_changes_nothing() {
-    let Some(folder) = corpus("metrics-server") else { return };
+    let Some(folder) = corpus("metrics-server") else {
+        return;
+    };
     let plane = Plane::bare();
     let _controller = Controller::start(&plane, controller_program(), &[]);
     let t = Test::on(&plane);
@@ -75,28 +108,47 @@ fn metrics_server_moves_between_releases_and_one_too_old_changes_nothing() {
     let status = t.install("app", spec(json!({})))["status"]["sources"][0].take();
     assert_eq!(
         (release(), &status["availableReleases"]),
-        (json!("v0.7.2"), &json!(["v0.7.2", "v0.7.1", "v0.6.4", "v0.5.2", "v0.3.7"]))
+        (
+            json!("v0.7.2"),
+            &json!(["v0.7.2", "v0.7.1", "v0.6.4", "v0.5.2", "v0.3.7"])
+        )
     );
     t.install("app", spec(json!({"version": "v0.6.4"})));
     assert_eq!(release(), "v0.6.4");
     t.install("app", spec(json!({})));
     let audit = Audit::from_now(&plane);
     t.bundle("app", spec(json!({"version": "v0.3.7"})));
-    t.fails("app", "InvalidManifest", &["apiregistration.k8s.io/v1beta1"]);
+    t.fails(
+        "app",
+        "InvalidManifest",
+        &["apiregistration.k8s.io/v1beta1"],
+    );
     t.bundle("app", spec(json!({"version": "v9"})));
     t.fails("app", "RenderFailed", &["v0.7.2, v0.7.1"]);
     assert!(
-        release() == "v0.7.2" && !audit.requests().iter().any(|request| request.impersonated && request.is_write())
+        release() == "v0.7.2"
+            && !audit
+                .requests()
+                .iter()
+                .any(|request| request.impersonated && request.is_write())
     );
 }
 
 #[test]
 fn a_move_between_releases_prunes_whole_kinds() {
     let t = Test::new();
-    let source =
-        files(&t, json!({"manifests/v1.9/a.yml": service("old"), "manifests/v1.10/a.yaml": config_map("a", "1")}));
-    t.install("app", json!({"sources": [source.clone().with("releases/version", "v1.9")]}));
-    t.install("app", json!({"sources": [source.with("releases", json!({}))]}));
+    let source = files(
+        &t,
+        json!({"manifests/v1.9/a.yml": service("old"), "manifests/v1.10/a.yaml": config_map("a", "1")}),
+    );
+    t.install(
+        "app",
+        json!({"sources": [source.clone().with("releases/version", "v1.9")]}),
+    );
+    t.install(
+        "app",
+        json!({"sources": [source.with("releases", json!({}))]}),
+    );
     assert!(t.exists("ConfigMap/a") && !t.exists("Service/old"));
 }
 
@@ -130,7 +182,12 @@ fn a_chart_gets_its_values_its_crds_its_subcharts_and_the_clusters_capabilities(
             "charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}", "charts/sub/templates/b.yaml": config_map("b", "1"),
         }),
     );
-    t.apply(object("v1", "ConfigMap", "values", json!({"data": {"values.yaml": "{c: from, d: from}"}})));
+    t.apply(object(
+        "v1",
+        "ConfigMap",
+        "values",
+        json!({"data": {"values.yaml": "{c: from, d: from}"}}),
+    ));
     let output = json!({"name": "host", "from": {"apiVersion": "v1", "kind": "ConfigMap", "name": "db"}, "expr": "self.data.key"});
     let database = |host| json!({"resources": [config_map("db", host)], "outputs": [output]});
     let from = json!([{"configMap": {"name": "values"}}, {"bundle": {"name": "db", "key": "host"}, "targetPath": "db.host"}, {"secret": {"name": "none"}, "optional": true}]);
@@ -177,7 +234,12 @@ fn hooks_run_in_order_once_for_each_revision_and_tests_never() {
         writes.retain(|write| write.starts_with("patch") || write == "delete configmaps/main");
         Vec::from_iter(writes.iter().map(|write| write.rsplit('/').next().unwrap())).join(" ")
     };
-    let install = |n: u32| drop(t.install("app", json!({"sources": [source.clone().with("helm/values/n", n)]})));
+    let install = |n: u32| {
+        drop(t.install(
+            "app",
+            json!({"sources": [source.clone().with("helm/values/n", n)]}),
+        ))
+    };
     assert_eq!(applied(&|| install(1)), "setup z-first a-second main after");
     assert_eq!(applied(&|| drop(t.reconcile("app"))), "");
     assert_eq!(applied(&|| install(2)), "z-first main after");
@@ -193,11 +255,11 @@ fn hooks_run_in_order_once_for_each_revision_and_tests_never() {
 #[test]
 fn jinja_renders_strictly_and_masks_secret_values() {
     let t = Test::new();
-    let template =
-        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ bundle.name }}}\ndata:\n{% include '_data.yaml' %}";
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ bundle.name }}}\ndata:\n{% include '_data.yaml' %}";
     let data = "  plain: '{{ values.on_ }} {{ none }}'\n  yaml: {{ values.list | to_yaml | quote }}\n  json: {{ values.list | to_json | quote }}\n  \
         pin: {{ values.pin | b64encode | b64decode | quote }}\n  hash: x{{ ('a' | sha256)[:6] }}\n";
-    let source = files(&t, json!({"a.yaml.j2": template, "_data.yaml": data})).with("jinja", json!({}));
+    let source =
+        files(&t, json!({"a.yaml.j2": template, "_data.yaml": data})).with("jinja", json!({}));
     t.apply(secret("pins", json!({"pin": "48151623"})));
     let spec = json!({"sources": [source], "values": {"on_": true, "list": ["a"]}, "valuesFrom": [{"secret": {"name": "pins"}}]});
     t.install("app", spec.clone());
@@ -210,9 +272,16 @@ fn jinja_renders_strictly_and_masks_secret_values() {
 
     t.bundle("app", spec.clone().with("values", json!({"on_": true})));
     t.fails("app", "RenderFailed", &["_data.yaml, line 2"]);
-    let leaky = service("s").with("spec/type", "{{ values.pin }}").to_string().replace("}}}", "} } }");
+    let leaky = service("s")
+        .with("spec/type", "{{ values.pin }}")
+        .to_string()
+        .replace("}}}", "} } }");
     for inline in [leaky.as_str(), "{% include values.pin %}"] {
-        t.bundle("app", spec.clone().with("sources", json!([{"inline": inline, "jinja": {}}])));
+        t.bundle(
+            "app",
+            spec.clone()
+                .with("sources", json!([{"inline": inline, "jinja": {}}])),
+        );
         let bundle = t.until("ManifestBundle/app", |bundle| {
             bundle["status"]["observedGeneration"] == bundle["metadata"]["generation"]
         });
@@ -230,8 +299,16 @@ fn renderers_reach_no_file_no_network_and_no_environment() {
     let outside = t.folder().join("outside").display().to_string();
     let manifest = "{apiVersion: v2, name: app, version: 1.0.0}";
     for (content, jinja, words) in [
-        (json!({"kustomization.yaml": json!({"resources": [outside]})}), false, "is not in the source"),
-        (json!({"kustomization.yaml": json!({"resources": ["../.."]})}), false, "is not in the source"),
+        (
+            json!({"kustomization.yaml": json!({"resources": [outside]})}),
+            false,
+            "is not in the source",
+        ),
+        (
+            json!({"kustomization.yaml": json!({"resources": ["../.."]})}),
+            false,
+            "is not in the source",
+        ),
         (
             json!({"kustomization.yaml": json!({"configMapGenerator": [{"name": "a", "files": [format!("{}/a", web.url)]}]})}),
             false,
@@ -247,8 +324,16 @@ fn renderers_reach_no_file_no_network_and_no_environment() {
             false,
             "file: URL",
         ),
-        (json!({"Chart.yaml": manifest, "templates/a.yaml": "{{ env `PATH` }}"}), false, "not defined"),
-        (json!({"a.yaml": "{% include '../order.json' %}"}), true, "not found"),
+        (
+            json!({"Chart.yaml": manifest, "templates/a.yaml": "{{ env `PATH` }}"}),
+            false,
+            "not defined",
+        ),
+        (
+            json!({"a.yaml": "{% include '../order.json' %}"}),
+            true,
+            "not found",
+        ),
     ] {
         t.sh("rm -rf files");
         let source = files(&t, content);
@@ -262,7 +347,10 @@ fn renderers_reach_no_file_no_network_and_no_environment() {
 fn a_runaway_template_is_stopped_and_other_bundles_go_on() {
     let t = Test::new();
     let jinja = |text: &str| json!({"sources": [{"inline": text, "jinja": {}}]});
-    t.bundle("time", jinja("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"));
+    t.bundle(
+        "time",
+        jinja("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"),
+    );
     t.bundle(
         "memory",
         jinja("{% set n = namespace(s='x' * 1000000) %}{% for a in range(40) %}{% set n.s = n.s ~ n.s %}{% endfor %}"),
@@ -275,7 +363,13 @@ fn a_runaway_template_is_stopped_and_other_bundles_go_on() {
 #[test]
 fn a_missing_program_fails_only_the_bundles_that_need_it() {
     let t = Test::solo();
-    t.write("without-helm", format!("#!/bin/sh\nPATH=/nonexistent exec {} \"$@\"", controller_program().display()));
+    t.write(
+        "without-helm",
+        format!(
+            "#!/bin/sh\nPATH=/nonexistent exec {} \"$@\"",
+            controller_program().display()
+        ),
+    );
     t.sh("chmod +x without-helm");
     let _controller = Controller::start(
         t.plane,
@@ -290,18 +384,25 @@ fn a_missing_program_fails_only_the_bundles_that_need_it() {
 #[test]
 fn transforms_apply_in_their_order_and_pods_follow_a_generated_name() {
     let t = Test::new();
-    let web = deployment("web", "nginx:1.25")
-        .with("spec/template/spec/containers/0/envFrom", json!([{"secretRef": {"name": "settings"}}]));
-    let template = job("j", "bitnami/redis")["spec"]
-        .take()
-        .with("template/spec/initContainers", json!([{"name": "i", "image": "host:5000/a/b:1"}]));
+    let web = deployment("web", "nginx:1.25").with(
+        "spec/template/spec/containers/0/envFrom",
+        json!([{"secretRef": {"name": "settings"}}]),
+    );
+    let template = job("j", "bitnami/redis")["spec"].take().with(
+        "template/spec/initContainers",
+        json!([{"name": "i", "image": "host:5000/a/b:1"}]),
+    );
     let cron = object(
         "batch/v1",
         "CronJob",
         "cron",
         json!({"spec": {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": template}}}),
     );
-    let inline = format!("{web}{cron}{}{}", config_map("a", "upstream"), widget("unserved", "w"));
+    let inline = format!(
+        "{web}{cron}{}{}",
+        config_map("a", "upstream"),
+        widget("unserved", "w")
+    );
     let spec = json!({
         "sources": [{"inline": inline}], "exclude": [{"kind": "ConfigMap"}, {"kind": "Widget"}], "resources": [config_map("a", "ours")],
         "generators": [{"kind": "Secret", "name": "settings", "data": {"port": 80, "debug": true}, "hashSuffix": true}],
@@ -311,9 +412,17 @@ fn transforms_apply_in_their_order_and_pods_follow_a_generated_name() {
     });
     t.install("app", spec.clone());
     let pod = || t.get("Deployment/web")["spec"]["template"]["spec"].take();
-    let settings = || format!("Secret/{}", text(&pod()["containers"][0]["envFrom"][0]["secretRef"]["name"]));
+    let settings = || {
+        format!(
+            "Secret/{}",
+            text(&pod()["containers"][0]["envFrom"][0]["secretRef"]["name"])
+        )
+    };
     assert_eq!(
-        (text(&pod()["containers"][0]["image"]), items(&pod()["tolerations"]).len()),
+        (
+            text(&pod()["containers"][0]["image"]),
+            items(&pod()["tolerations"]).len()
+        ),
         ("mirror.example.com/library/nginx:1.27", 2)
     );
     assert_eq!(
@@ -321,8 +430,14 @@ fn transforms_apply_in_their_order_and_pods_follow_a_generated_name() {
         "mirror.example.com/a/b:1 mirror.example.com/bitnami/redis"
     );
     assert_eq!(
-        (&t.get(&settings())["data"], &t.get("ConfigMap/a")["data"]["key"]),
-        (&json!({"port": "ODA=", "debug": "dHJ1ZQ=="}), &json!("ours"))
+        (
+            &t.get(&settings())["data"],
+            &t.get("ConfigMap/a")["data"]["key"]
+        ),
+        (
+            &json!({"port": "ODA=", "debug": "dHJ1ZQ=="}),
+            &json!("ours")
+        )
     );
     let old = settings();
     t.install("app", spec.clone().with("generators/0/data/port", 81));
@@ -330,6 +445,13 @@ fn transforms_apply_in_their_order_and_pods_follow_a_generated_name() {
 
     let idle = json!({"target": {"name": "none"}, "patch": "metadata: {labels: {a: b}}"});
     t.bundle("app", spec.clone().with("patches", json!([idle])));
-    t.fails("app", "RenderFailed", &["spec.patches[0]", "matches no object"]);
-    t.install("app", spec.with("patches", json!([idle.with("optional", true)])));
+    t.fails(
+        "app",
+        "RenderFailed",
+        &["spec.patches[0]", "matches no object"],
+    );
+    t.install(
+        "app",
+        spec.with("patches", json!([idle.with("optional", true)])),
+    );
 }

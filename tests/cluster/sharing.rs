@@ -7,10 +7,24 @@ fn an_object_of_someone_else_is_refused_and_stays_untouched() {
     let t = Test::new();
     let theirs = t.apply(config_map("a", "theirs"));
     t.install("first", json!({"resources": [config_map("b", "1")]}));
-    t.bundle("app", json!({"resources": [config_map("a", "ours"), config_map("c", "1")]}));
-    t.fails("app", "OwnershipConflict", &["/a ", "managed by tester", "spec.adopt"]);
-    t.bundle("app", json!({"adopt": "Unowned", "resources": [config_map("b", "2")]}));
-    t.fails("app", "OwnershipConflict", &[&format!("belongs to bundle {}/first", t.ns)]);
+    t.bundle(
+        "app",
+        json!({"resources": [config_map("a", "ours"), config_map("c", "1")]}),
+    );
+    t.fails(
+        "app",
+        "OwnershipConflict",
+        &["/a ", "managed by tester", "spec.adopt"],
+    );
+    t.bundle(
+        "app",
+        json!({"adopt": "Unowned", "resources": [config_map("b", "2")]}),
+    );
+    t.fails(
+        "app",
+        "OwnershipConflict",
+        &[&format!("belongs to bundle {}/first", t.ns)],
+    );
     t.delete("ManifestBundle/app");
     t.gone("ManifestBundle/app");
     assert_eq!(t.get("ConfigMap/a"), theirs);
@@ -21,16 +35,28 @@ fn an_object_of_someone_else_is_refused_and_stays_untouched() {
 fn objects_of_helm_and_of_client_side_apply_are_adopted_and_dropped_fields_go() {
     let t = Test::new();
     let full = |name| config_map(name, "1").with("data/extra", "1");
-    t.write("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+    t.write(
+        "chart/Chart.yaml",
+        "{apiVersion: v2, name: c, version: 1.0.0}",
+    );
     t.write("chart/templates/a.yaml", format!("{:#}", full("helmed")));
     t.write("applied.json", full("applied"));
     t.sh("helm install old ./chart && kubectl apply -f applied.json");
     let uids = || ["ConfigMap/helmed", "ConfigMap/applied"].map(|what| t.uid(what));
     let before = uids();
-    t.bundle("app", json!({"resources": [full("helmed"), full("applied")]}));
+    t.bundle(
+        "app",
+        json!({"resources": [full("helmed"), full("applied")]}),
+    );
     t.fails("app", "OwnershipConflict", &["Helm release old"]);
-    t.install("app", json!({"adopt": "Unowned", "resources": [full("helmed"), full("applied")]}));
-    t.install("app", json!({"resources": [config_map("helmed", "1"), config_map("applied", "1")]}));
+    t.install(
+        "app",
+        json!({"adopt": "Unowned", "resources": [full("helmed"), full("applied")]}),
+    );
+    t.install(
+        "app",
+        json!({"resources": [config_map("helmed", "1"), config_map("applied", "1")]}),
+    );
     assert_eq!(uids(), before);
     assert_eq!(
         ["ConfigMap/helmed", "ConfigMap/applied"].map(|what| t.get(what)["data"].take()),
@@ -50,7 +76,10 @@ fn a_takeover_deletes_nothing_restarts_nothing_and_starts_no_fight() {
     t.fails("old", "OwnershipConflict", &["/new has taken it over"]);
     t.delete("ManifestBundle/old");
     t.gone("ManifestBundle/old");
-    assert_eq!(Vec::from_iter(t.list("Pod").iter().map(|pod| &pod["metadata"]["uid"])), [&pod]);
+    assert_eq!(
+        Vec::from_iter(t.list("Pod").iter().map(|pod| &pod["metadata"]["uid"])),
+        [&pod]
+    );
     assert_eq!(t.get("ConfigMap/a")["data"], json!({"key": "1"}));
 }
 
@@ -78,7 +107,13 @@ fn bundles_that_name_each_other_do_not_fight_and_an_object_can_come_back() {
     let t = Test::new();
     let spec = |other: &str, resources: Value| json!({"takeOverFrom": [{"name": other}], "resources": resources});
     t.install("left", spec("right", json!([config_map("a", "left")])));
-    t.install("right", spec("left", json!([config_map("a", "right"), config_map("b", "1")])));
+    t.install(
+        "right",
+        spec(
+            "left",
+            json!([config_map("a", "right"), config_map("b", "1")]),
+        ),
+    );
     t.fails("left", "OwnershipConflict", &["has taken it over"]);
     assert_eq!(t.get("ConfigMap/a")["data"]["key"], "right");
     let uid = t.uid("ConfigMap/a");
@@ -91,13 +126,31 @@ fn bundles_that_name_each_other_do_not_fight_and_an_object_can_come_back() {
 fn two_bundles_label_one_node_and_each_takes_back_only_its_own() {
     let t = Test::new();
     let (node, path) = (
-        |labels| object("v1", "Node", "stand-in", json!({"metadata": {"labels": labels}})).marked("apply", "Fields"),
+        |labels| {
+            object(
+                "v1",
+                "Node",
+                "stand-in",
+                json!({"metadata": {"labels": labels}}),
+            )
+            .marked("apply", "Fields")
+        },
         "Node/stand-in",
     );
-    t.install("one", json!({"resources": [node(json!({"one": "1"})), config_map("a", "1")]}));
+    t.install(
+        "one",
+        json!({"resources": [node(json!({"one": "1"})), config_map("a", "1")]}),
+    );
     t.install("two", json!({"resources": [node(json!({"two": "2"}))]}));
-    t.bundle("clash", json!({"resources": [node(json!({"kubernetes.io/os": "other"}))]}));
-    t.fails("clash", "OwnershipConflict", &["kubernetes.io/os", "tester"]);
+    t.bundle(
+        "clash",
+        json!({"resources": [node(json!({"kubernetes.io/os": "other"}))]}),
+    );
+    t.fails(
+        "clash",
+        "OwnershipConflict",
+        &["kubernetes.io/os", "tester"],
+    );
     t.sh("kubectl label node stand-in --overwrite two=edited");
     t.until_at(path, "/metadata/labels/two", "2");
     t.install("one", json!({"resources": [config_map("a", "1")]}));
@@ -105,7 +158,10 @@ fn two_bundles_label_one_node_and_each_takes_back_only_its_own() {
     assert!(labels["one"].is_null() && labels["two"] == "2");
     t.delete("ManifestBundle/two");
     t.gone("ManifestBundle/two");
-    assert_eq!(t.get(path)["metadata"]["labels"], json!({"kubernetes.io/os": "linux"}));
+    assert_eq!(
+        t.get(path)["metadata"]["labels"],
+        json!({"kubernetes.io/os": "linux"})
+    );
 }
 
 #[test]
@@ -116,7 +172,10 @@ fn if_absent_creates_but_never_updates() {
     t.install("app", spec("1"));
     t.patch("ConfigMap/ours", json!({"data": {"key": "edited"}}));
     t.install("app", spec("2"));
-    assert!(t.get("ConfigMap/ours")["data"]["key"] == "edited" && t.get("ConfigMap/theirs")["data"]["key"] == "0");
+    assert!(
+        t.get("ConfigMap/ours")["data"]["key"] == "edited"
+            && t.get("ConfigMap/theirs")["data"]["key"] == "0"
+    );
     for what in ["ConfigMap/ours", "ConfigMap/theirs"] {
         t.delete(what);
         t.until_at(what, "/data/key", "2");
@@ -130,9 +189,16 @@ fn recreation_is_opt_in_for_immutable_changes_only_and_validated_first() {
     t.install("app", json!({"resources": [frozen("1")]}));
     let uid = t.uid("ConfigMap/a");
     t.bundle("app", json!({"resources": [frozen("2")]}));
-    t.fails("app", "InvalidManifest", &["data cannot be changed", "OnImmutableChange"]);
+    t.fails(
+        "app",
+        "InvalidManifest",
+        &["data cannot be changed", "OnImmutableChange"],
+    );
     let recreated = frozen("2").marked("recreate", "OnImmutableChange");
-    t.bundle("app", json!({"resources": [recreated.clone().with("data/bad key", "1")]}));
+    t.bundle(
+        "app",
+        json!({"resources": [recreated.clone().with("data/bad key", "1")]}),
+    );
     t.fails("app", "InvalidManifest", &["bad key"]);
     assert_eq!(t.uid("ConfigMap/a"), uid);
     t.install("app", json!({"resources": [recreated]}));

@@ -20,7 +20,10 @@ fn login(t: &Test, password: &str) -> Value {
 fn serve_files(folder: PathBuf) -> impl Fn(&Asked) -> Reply {
     move |asked| match std::fs::read(folder.join(&asked.path[1..])) {
         Ok(content) => {
-            let etag = format!("\"{}\"", BuildHasherDefault::<DefaultHasher>::default().hash_one(&content));
+            let etag = format!(
+                "\"{}\"",
+                BuildHasherDefault::<DefaultHasher>::default().hash_one(&content)
+            );
             if asked.header("if-none-match") == etag {
                 Reply::new(304, "")
             } else {
@@ -42,7 +45,10 @@ fn guarded(inner: impl Fn(&Asked) -> Reply) -> impl Fn(&Asked) -> Reply {
 }
 
 fn listen(t: &Test, name: &str, port: u16, command: &mut Command) -> Process {
-    let mut process = t.plane.yard.spawn(&format!("{}-{name}", t.ns), command.current_dir(t.folder()));
+    let mut process = t
+        .plane
+        .yard
+        .spawn(&format!("{}-{name}", t.ns), command.current_dir(t.folder()));
     eventually(|| {
         process.assert_running();
         TcpStream::connect(("127.0.0.1", port)).map_err(|error| error.to_string())
@@ -60,16 +66,22 @@ fn life_of_a_source(
 ) -> Value {
     publish("1");
     t.apply(secret("login", bad));
-    t.bundle("app", json!({"interval": "1s", "sources": [source.with("name", "upstream")]}));
+    t.bundle(
+        "app",
+        json!({"interval": "1s", "sources": [source.with("name", "upstream")]}),
+    );
     t.fails("app", "SourceUnavailable", &["upstream", "secretRef"]);
     t.apply(secret("login", good));
     t.until_at("ConfigMap/a", "/data/key", "1");
     let first = t.ready("app")["status"]["sources"][0].take();
     publish("2");
     t.until_at("ConfigMap/a", "/data/key", "2");
-    t.until("ManifestBundle/app", |bundle| bundle["status"]["sources"][0]["revision"] != first["revision"]);
+    t.until("ManifestBundle/app", |bundle| {
+        bundle["status"]["sources"][0]["revision"] != first["revision"]
+    });
     outage();
-    let status = t.fails("app", "SourceUnavailable", &["stays in force"])["status"]["sources"][0].take();
+    let status =
+        t.fails("app", "SourceUnavailable", &["stays in force"])["status"]["sources"][0].take();
     t.delete("ConfigMap/a");
     t.until_at("ConfigMap/a", "/data/key", "2");
     t.delete("ManifestBundle/app");
@@ -91,17 +103,22 @@ fn polls(web: &Web) -> Vec<(Asked, u16)> {
 fn http_with_its_own_authority_is_polled_by_etag() {
     let t = Test::new();
     let web = Web::start(Some(t.plane), guarded(serve_files(t.folder())));
-    let source =
-        json!({"http": {"url": format!("{}/app.tgz", web.url), "secretRef": {"name": "login"}}, "path": "deploy"});
+    let source = json!({"http": {"url": format!("{}/app.tgz", web.url), "secretRef": {"name": "login"}}, "path": "deploy"});
     let publish = |value: &str| {
         t.write("app-1.0/deploy/a.json", config_map("a", value));
         t.write("app-1.0/package.json", "{}");
         t.sh("tar -czf new.tgz app-1.0 && mv new.tgz app.tgz");
     };
-    life_of_a_source(&t, source, [login(&t, "wrong"), login(&t, "right\n")], publish, || {
-        assert!(polls(&web).iter().all(|(_, status)| *status == 304));
-        web.set_down(true);
-    });
+    life_of_a_source(
+        &t,
+        source,
+        [login(&t, "wrong"), login(&t, "right\n")],
+        publish,
+        || {
+            assert!(polls(&web).iter().all(|(_, status)| *status == 304));
+            web.set_down(true);
+        },
+    );
 }
 
 #[test]
@@ -110,15 +127,22 @@ fn a_checksum_is_enforced_and_a_fetch_is_shared_only_under_the_same_credentials(
     t.write("latest", config_map("a", "1"));
     let files = serve_files(t.folder());
     let web = Web::start(None, move |asked| {
-        if asked.header("authorization") == "Bearer right" { files(asked) } else { Reply::new(403, "") }
+        if asked.header("authorization") == "Bearer right" {
+            files(asked)
+        } else {
+            Reply::new(403, "")
+        }
     });
     let spec = |sum: &str| json!({"sources": [{"http": {"url": format!("{}/latest", web.url), "sha256": sum, "secretRef": {"name": "login"}}}]});
     for (test, token) in [(&t, "right"), (&twin, "right"), (&stranger, "wrong")] {
         test.apply(secret("login", json!({"bearerToken": token})));
     }
     t.bundle("app", spec(&"0".repeat(64)));
-    let message =
-        condition(&t.fails("app", "SourceUnavailable", &["has the checksum sha256:"]), "Ready")["message"].to_string();
+    let message = condition(
+        &t.fails("app", "SourceUnavailable", &["has the checksum sha256:"]),
+        "Ready",
+    )["message"]
+        .to_string();
     let sum = &message.split_once("sha256:").unwrap().1[..64];
     t.install("app", spec(sum));
     web.take_log();
@@ -136,8 +160,10 @@ fn addresses_are_checked_on_every_hop_and_credentials_stay_behind() {
     // The shared controller may reach 127.0.0.1, and no other address of the loopback range.
     let off_limits = std::net::TcpListener::bind("127.0.0.2:0").unwrap();
     off_limits.set_nonblocking(true).unwrap();
-    let (inside, elsewhere) =
-        (format!("http://{}/", off_limits.local_addr().unwrap()), Web::start(None, serve_files(t.folder())));
+    let (inside, elsewhere) = (
+        format!("http://{}/", off_limits.local_addr().unwrap()),
+        Web::start(None, serve_files(t.folder())),
+    );
     let (onward, forbidden) = (format!("{}/a.json", elsewhere.url), inside.clone());
     let web = Web::start(None, move |asked| match asked.path.as_str() {
         "/onward" => Reply::new(302, "").header("Location", &onward),
@@ -153,15 +179,27 @@ fn addresses_are_checked_on_every_hop_and_credentials_stay_behind() {
     assert_eq!(elsewhere.take_log()[0].0.header("authorization"), "");
     for (source, words) in [
         (json!({"http": {"url": inside}}), "--allow-source-cidr"),
-        (json!({"http": {"url": format!("{}/in", web.url)}}), "--allow-source-cidr"),
+        (
+            json!({"http": {"url": format!("{}/in", web.url)}}),
+            "--allow-source-cidr",
+        ),
         (
             json!({"oci": {"url": format!("{}/a", web.url.replace("http", "oci")), "insecure": true}}),
             "--allow-source-cidr",
         ),
-        (json!({"s3": {"url": "s3://b/k", "endpoint": inside}}), "--allow-source-cidr"),
+        (
+            json!({"s3": {"url": "s3://b/k", "endpoint": inside}}),
+            "--allow-source-cidr",
+        ),
         (json!({"git": {"url": inside}}), "--allow-source-cidr"),
-        (json!({"git": {"url": format!("{}/in", web.url)}}), "redirects"),
-        (json!({"git": {"url": "file:///etc"}}), "starts with https://"),
+        (
+            json!({"git": {"url": format!("{}/in", web.url)}}),
+            "redirects",
+        ),
+        (
+            json!({"git": {"url": "file:///etc"}}),
+            "starts with https://",
+        ),
     ] {
         t.bundle("app", json!({"sources": [source]}));
         t.fails("app", "SourceUnavailable", &[words]);
@@ -170,7 +208,10 @@ fn addresses_are_checked_on_every_hop_and_credentials_stay_behind() {
 
     let strict = Test::solo();
     let _controller = strict.controller(&[]);
-    strict.bundle("app", json!({"sources": [{"http": {"url": elsewhere.url.replace("127.0.0.1", "localhost")}}]}));
+    strict.bundle(
+        "app",
+        json!({"sources": [{"http": {"url": elsewhere.url.replace("127.0.0.1", "localhost")}}]}),
+    );
     strict.fails("app", "SourceUnavailable", &["localhost is at a loopback"]);
 }
 
@@ -199,14 +240,26 @@ fn git_over_https_follows_a_range_of_tags() {
                 .env("REQUEST_METHOD", &asked.method)
                 .env("CONTENT_TYPE", asked.header("content-type"))
                 .env("GIT_PROTOCOL", asked.header("git-protocol"));
-            let mut child = backend.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            let mut child = backend
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
             child.stdin.take().unwrap().write_all(&asked.body).unwrap();
             let output = child.wait_with_output().unwrap().stdout;
-            let (head, body) = output.split_at(output.windows(4).position(|window| window == b"\r\n\r\n").unwrap() + 4);
+            let (head, body) = output.split_at(
+                output
+                    .windows(4)
+                    .position(|window| window == b"\r\n\r\n")
+                    .unwrap()
+                    + 4,
+            );
             String::from_utf8_lossy(head)
                 .lines()
                 .filter_map(|line| line.split_once(": "))
-                .fold(Reply::new(200, body), |reply, (name, value)| reply.header(name, value))
+                .fold(Reply::new(200, body), |reply, (name, value)| {
+                    reply.header(name, value)
+                })
         }),
     );
     let git = json!({"url": format!("{}/repo", web.url.replace("127.0.0.1", "localhost")), "ref": {"semver": "^1"}, "secretRef": {"name": "login"}});
@@ -217,15 +270,24 @@ fn git_over_https_follows_a_range_of_tags() {
         |value| commit(&t, value),
         || {
             assert!(
-                polls(&web).iter().all(|(asked, _)| !String::from_utf8_lossy(&asked.body).contains("command=fetch"))
+                polls(&web)
+                    .iter()
+                    .all(|(asked, _)| !String::from_utf8_lossy(&asked.body)
+                        .contains("command=fetch"))
             );
-            let pinned = git.clone().with("ref", json!({"commit": t.sh("git -C repo rev-parse HEAD~").trim()}));
+            let pinned = git.clone().with(
+                "ref",
+                json!({"commit": t.sh("git -C repo rev-parse HEAD~").trim()}),
+            );
             t.install("pinned", json!({"sources": [{"git": pinned}], "patches": [{"target": {}, "patch": "[{op: replace, path: /metadata/name, value: b}]"}]}));
             assert_eq!(t.get("ConfigMap/b")["data"]["key"], "1");
             web.set_down(true);
         },
     );
-    assert_eq!(status["revision"], format!("v1.2.0@sha1:{}", t.sh("git -C repo rev-parse HEAD").trim()));
+    assert_eq!(
+        status["revision"],
+        format!("v1.2.0@sha1:{}", t.sh("git -C repo rev-parse HEAD").trim())
+    );
 }
 
 #[test]
@@ -239,7 +301,9 @@ fn git_over_ssh_checks_the_host_key() {
         &t,
         "sshd",
         port,
-        t.plane.command(program.trim()).args(["-D", "-e", "-f", &format!("{folder}/sshd_config")]),
+        t.plane
+            .command(program.trim())
+            .args(["-D", "-e", "-f", &format!("{folder}/sshd_config")]),
     );
     let keys = |identity: &str, host: &str| json!({"identity": t.sh(&format!("cat {identity}")), "known_hosts": format!("[localhost]:{port} {}", t.sh(&format!("cat {host}.pub")))});
     let git = json!({"url": format!("ssh://{}@localhost:{port}{folder}/repo", t.sh("id -un").trim()), "ref": {"branch": "main"}, "secretRef": {"name": "login"}});
@@ -250,7 +314,10 @@ fn git_over_ssh_checks_the_host_key() {
         |value| commit(&t, value),
         || {
             t.apply(secret("impostor", keys("right", "wrong")));
-            t.bundle("other", json!({"sources": [{"git": git.clone().with("secretRef/name", "impostor")}]}));
+            t.bundle(
+                "other",
+                json!({"sources": [{"git": git.clone().with("secretRef/name", "impostor")}]}),
+            );
             t.fails("other", "SourceUnavailable", &["not in known_hosts"]);
             drop(server);
         },
@@ -261,17 +328,28 @@ fn git_over_ssh_checks_the_host_key() {
 fn registry(t: &Test) -> (Process, String, Web) {
     let port = free_port();
     let address = format!("127.0.0.1:{port}");
-    let process =
-        listen(t, "registry", port, t.plane.command("crane").args(["registry", "serve", "--address", &address]));
+    let process = listen(
+        t,
+        "registry",
+        port,
+        t.plane
+            .command("crane")
+            .args(["registry", "serve", "--address", &address]),
+    );
     let upstream = format!("http://{address}");
     let grant = guarded(|_| Reply::new(200, r#"{"token": "granted"}"#));
-    let front = Web::start(Some(t.plane), move |asked| match asked.header("authorization") {
-        _ if asked.path.starts_with("/token?scope=repository") => grant(asked),
-        "Bearer granted" => Reply::from_upstream(&upstream, asked),
-        _ => Reply::new(401, "").header(
-            "WWW-Authenticate",
-            format!("Bearer realm=\"https://{}/token\",service=\"s\"", asked.header("host")),
-        ),
+    let front = Web::start(Some(t.plane), move |asked| {
+        match asked.header("authorization") {
+            _ if asked.path.starts_with("/token?scope=repository") => grant(asked),
+            "Bearer granted" => Reply::from_upstream(&upstream, asked),
+            _ => Reply::new(401, "").header(
+                "WWW-Authenticate",
+                format!(
+                    "Bearer realm=\"https://{}/token\",service=\"s\"",
+                    asked.header("host")
+                ),
+            ),
+        }
     });
     (process, address, front)
 }
@@ -287,19 +365,41 @@ fn oci_artifacts_of_flux_and_of_oras() {
         t.write("files/a.json", config_map("a", value));
         t.sh(&format!("flux push artifact oci://{address}/flux:1.{value}.0 --path files --source s --revision r --insecure-registry 2>&1"));
     };
-    life_of_a_source(&t, oci("flux", json!({"semver": "1.x"})), [docker("wrong"), docker("right")], publish, || {
-        assert!(polls(&front).iter().all(|(asked, _)| !asked.path.contains("/blobs/")));
-        t.write("b.yaml", config_map("b", "1"));
-        t.write("folder/c.yaml", config_map("c", "1"));
-        t.sh(&format!("oras push --plain-http {address}/oras:latest b.yaml folder"));
-        assert_eq!(t.install("oras", json!({"sources": [oci("oras", json!({}))]}))["status"]["summary"]["total"], 2);
-        front.set_down(true);
-    });
+    life_of_a_source(
+        &t,
+        oci("flux", json!({"semver": "1.x"})),
+        [docker("wrong"), docker("right")],
+        publish,
+        || {
+            assert!(
+                polls(&front)
+                    .iter()
+                    .all(|(asked, _)| !asked.path.contains("/blobs/"))
+            );
+            t.write("b.yaml", config_map("b", "1"));
+            t.write("folder/c.yaml", config_map("c", "1"));
+            t.sh(&format!(
+                "oras push --plain-http {address}/oras:latest b.yaml folder"
+            ));
+            assert_eq!(
+                t.install("oras", json!({"sources": [oci("oras", json!({}))]}))["status"]["summary"]
+                    ["total"],
+                2
+            );
+            front.set_down(true);
+        },
+    );
 }
 
 fn package_chart(t: &Test, value: &str) {
-    t.write("chart/Chart.yaml", format!("{{apiVersion: v2, name: app, version: 6.{value}.0}}"));
-    t.write("chart/templates/a.yaml", format!("{:#}", config_map("a", value)));
+    t.write(
+        "chart/Chart.yaml",
+        format!("{{apiVersion: v2, name: app, version: 6.{value}.0}}"),
+    );
+    t.write(
+        "chart/templates/a.yaml",
+        format!("{:#}", config_map("a", value)),
+    );
     t.sh("helm package chart -d repo");
 }
 
@@ -312,10 +412,13 @@ fn a_chart_from_an_index_follows_its_range() {
         package_chart(&t, value);
         t.sh("helm package chart --version 7.0.0 -d repo && helm repo index repo");
     };
-    let status =
-        life_of_a_source(&t, json!({"chart": chart}), [login(&t, "wrong"), login(&t, "right")], publish, || {
-            web.set_down(true)
-        });
+    let status = life_of_a_source(
+        &t,
+        json!({"chart": chart}),
+        [login(&t, "wrong"), login(&t, "right")],
+        publish,
+        || web.set_down(true),
+    );
     assert_has(text(&status["revision"]), &["6.2.0@sha256:"]);
 }
 
@@ -326,11 +429,17 @@ fn a_chart_from_a_registry_follows_its_range() {
     let chart = json!({"repository": format!("{}/charts", front.url.replace("https", "oci")), "name": "app", "secretRef": {"name": "login"}});
     let publish = |value: &str| {
         package_chart(&t, value);
-        t.sh(&format!("helm push --plain-http repo/app-6.{value}.0.tgz oci://{address}/charts 2>&1"));
+        t.sh(&format!(
+            "helm push --plain-http repo/app-6.{value}.0.tgz oci://{address}/charts 2>&1"
+        ));
     };
-    life_of_a_source(&t, json!({"chart": chart}), [login(&t, "wrong"), login(&t, "right")], publish, || {
-        front.set_down(true)
-    });
+    life_of_a_source(
+        &t,
+        json!({"chart": chart}),
+        [login(&t, "wrong"), login(&t, "right")],
+        publish,
+        || front.set_down(true),
+    );
 }
 
 #[test]
@@ -341,7 +450,10 @@ fn s3_objects_and_paged_prefixes() {
     weed.args("server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.config=s3.json -s3.port.iceberg=0 -master.telemetry=false -master.raftHashicorp -master.volumeSizeLimitMB=8".split(' '));
     let [_, _, filer, s3] = ["master", "volume", "filer", "s3"].map(|part| {
         let port = free_port();
-        weed.args([format!("-{part}.port={port}"), format!("-{part}.port.grpc={}", free_port())]);
+        weed.args([
+            format!("-{part}.port={port}"),
+            format!("-{part}.port.grpc={}", free_port()),
+        ]);
         port
     });
     let store = listen(&t, "weed", s3, &mut weed);

@@ -15,24 +15,42 @@ fn merge_keeps_what_others_wrote_and_replace_does_not() {
     add_foreign(&t);
     let merged = t.install("app", json!({"resources": [config_map("a", "2")]}));
     assert_eq!(
-        (&condition(&merged, "Theirs")["status"], &merged["status"]["custom"]),
+        (
+            &condition(&merged, "Theirs")["status"],
+            &merged["status"]["custom"]
+        ),
         (&json!("True"), &json!({"a": 1}))
     );
-    assert_eq!(condition(&merged, "Ready")["lastTransitionTime"], condition(&first, "Ready")["lastTransitionTime"]);
-    assert_ne!(merged["status"]["lastAppliedRevision"], first["status"]["lastAppliedRevision"]);
+    assert_eq!(
+        condition(&merged, "Ready")["lastTransitionTime"],
+        condition(&first, "Ready")["lastTransitionTime"]
+    );
+    assert_ne!(
+        merged["status"]["lastAppliedRevision"],
+        first["status"]["lastAppliedRevision"]
+    );
 
-    t.install("app", json!({"statusPolicy": "Replace", "resources": [config_map("a", "2")]}));
+    t.install(
+        "app",
+        json!({"statusPolicy": "Replace", "resources": [config_map("a", "2")]}),
+    );
     add_foreign(&t);
     let replaced = t.until_at("ManifestBundle/app", "/status/custom", Value::Null);
-    let kinds =
-        Vec::from_iter(items(&replaced["status"]["conditions"]).iter().map(|condition| text(&condition["type"])));
+    let kinds = Vec::from_iter(
+        items(&replaced["status"]["conditions"])
+            .iter()
+            .map(|condition| text(&condition["type"])),
+    );
     assert_eq!(kinds, ["Ready", "Applied", "Healthy", "Drifted"]);
 }
 
 #[test]
 fn the_schema_refuses_invalid_conditions_and_a_new_bundle_never_looks_current() {
     let t = Test::solo();
-    assert_eq!(t.try_bundle("app", json!({})).unwrap()["status"]["observedGeneration"], -1);
+    assert_eq!(
+        t.try_bundle("app", json!({})).unwrap()["status"]["observedGeneration"],
+        -1
+    );
     let good = json!({"type": "A", "status": "True"});
     for bad in [
         json!([good, good]),
@@ -40,8 +58,10 @@ fn the_schema_refuses_invalid_conditions_and_a_new_bundle_never_looks_current() 
         json!([good.clone().with("reason", "no way")]),
         json!([good.clone().with("lastTransitionTime", "noon")]),
     ] {
-        let answer =
-            t.plane.admin.try_patch(&t.path("ManifestBundle/app/status"), &json!({"status": {"conditions": bad}}));
+        let answer = t.plane.admin.try_patch(
+            &t.path("ManifestBundle/app/status"),
+            &json!({"status": {"conditions": bad}}),
+        );
         assert_has(answer.unwrap_err(), &["422"]);
     }
 }
@@ -50,10 +70,16 @@ fn the_schema_refuses_invalid_conditions_and_a_new_bundle_never_looks_current() 
 fn a_suspended_bundle_is_left_alone_until_it_is_resumed() {
     let t = Test::new();
     t.install("app", json!({"resources": [config_map("a", "1")]}));
-    t.bundle("app", json!({"suspend": true, "resources": [config_map("a", "2")]}));
+    t.bundle(
+        "app",
+        json!({"suspend": true, "resources": [config_map("a", "2")]}),
+    );
     t.fails("app", "Suspended", &[]);
     t.delete("ConfigMap/a");
-    t.bundle("app", json!({"suspend": true, "resources": [config_map("a", "3")]}));
+    t.bundle(
+        "app",
+        json!({"suspend": true, "resources": [config_map("a", "3")]}),
+    );
     t.fails("app", "Suspended", &[]);
     assert!(!t.exists("ConfigMap/a"));
     t.install("app", json!({"resources": [config_map("a", "3")]}));

@@ -24,7 +24,10 @@ static SHARED: LazyLock<(Plane, Controller)> = LazyLock::new(|| {
     let controller = Controller::start(
         &plane,
         controller_program(),
-        &["--watch-label-selector=!solo", "--allow-source-cidr=127.0.0.1/32"],
+        &[
+            "--watch-label-selector=!solo",
+            "--allow-source-cidr=127.0.0.1/32",
+        ],
     );
     (plane, controller)
 });
@@ -33,7 +36,10 @@ pub fn corpus(name: &str) -> Option<PathBuf> {
     let corpus = std::env::var_os("BUNDLE_CORPUS").map(|corpus| Path::new(&corpus).join(name));
     if corpus.is_none() {
         // Straight to the terminal: what a passing test prints is not shown.
-        let _ = writeln!(std::io::stderr(), "skipped a test of {name}: BUNDLE_CORPUS is not set");
+        let _ = writeln!(
+            std::io::stderr(),
+            "skipped a test of {name}: BUNDLE_CORPUS is not set"
+        );
     }
     corpus
 }
@@ -47,12 +53,21 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    items(&object["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
 }
 
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref()));
+    parts.iter().for_each(|part| {
+        assert!(
+            text.as_ref().contains(part),
+            "{part:?} is not in:\n{}",
+            text.as_ref()
+        )
+    });
 }
 
 pub struct Test<'a> {
@@ -77,13 +92,19 @@ impl<'a> Test<'a> {
     pub fn on(plane: &'a Plane) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let ns = format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        plane.admin.apply("", &object("v1", "Namespace", &ns, json!({})));
+        plane
+            .admin
+            .apply("", &object("v1", "Namespace", &ns, json!({})));
         plane.empower(&ns, "default");
         Self::in_namespace(plane, &ns)
     }
 
     pub fn in_namespace(plane: &'a Plane, ns: &str) -> Self {
-        Self { plane, ns: ns.into(), solo: false }
+        Self {
+            plane,
+            ns: ns.into(),
+            solo: false,
+        }
     }
 
     pub fn alone(self) -> Self {
@@ -92,7 +113,11 @@ impl<'a> Test<'a> {
 
     pub fn controller(&self, arguments: &[&str]) -> Controller {
         let selector = format!("--watch-label-selector=solo={}", self.ns);
-        Controller::start(self.plane, controller_program(), &[&[selector.as_str()], arguments].concat())
+        Controller::start(
+            self.plane,
+            controller_program(),
+            &[&[selector.as_str()], arguments].concat(),
+        )
     }
 
     pub fn path(&self, what: &str) -> String {
@@ -122,7 +147,10 @@ impl<'a> Test<'a> {
 
     #[track_caller]
     pub fn patch(&self, what: &str, patch: Value) -> Value {
-        self.plane.admin.try_patch(&self.path(what), &patch).unwrap()
+        self.plane
+            .admin
+            .try_patch(&self.path(what), &patch)
+            .unwrap()
     }
 
     #[track_caller]
@@ -154,14 +182,20 @@ impl<'a> Test<'a> {
     pub fn until(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
         eventually(|| {
             let object = self.get(what);
-            if holds(&object) { Ok(object) } else { Err(format!("{what} in {}: {:#}", self.ns, brief(&object))) }
+            if holds(&object) {
+                Ok(object)
+            } else {
+                Err(format!("{what} in {}: {:#}", self.ns, brief(&object)))
+            }
         })
     }
 
     #[track_caller]
     pub fn until_at(&self, what: &str, path: &str, expected: impl Into<Value>) -> Value {
         let expected = expected.into();
-        self.until(what, |object| !object.is_null() && object.pointer(path).unwrap_or(&Value::Null) == &expected)
+        self.until(what, |object| {
+            !object.is_null() && object.pointer(path).unwrap_or(&Value::Null) == &expected
+        })
     }
 
     #[track_caller]
@@ -175,7 +209,11 @@ impl<'a> Test<'a> {
         self.until(&format!("ManifestBundle/{name}"), |bundle| {
             let found = condition(bundle, kind);
             let is_current = found["observedGeneration"] == bundle["metadata"]["generation"];
-            is_current && found["reason"] == reason && words.iter().all(|word| text(&found["message"]).contains(word))
+            is_current
+                && found["reason"] == reason
+                && words
+                    .iter()
+                    .all(|word| text(&found["message"]).contains(word))
         })
     }
 
@@ -191,7 +229,10 @@ impl<'a> Test<'a> {
 
     pub fn annotate(&self, name: &str, key: &str, value: impl Into<Value>) {
         let annotations = json!({format!("manifestbundle.dev/{key}"): value.into()});
-        self.patch(&format!("ManifestBundle/{name}"), json!({"metadata": {"annotations": annotations}}));
+        self.patch(
+            &format!("ManifestBundle/{name}"),
+            json!({"metadata": {"annotations": annotations}}),
+        );
     }
 
     /// Asks for a reconcile and waits for its end: whatever the controller was going to do, it has done.
@@ -212,35 +253,54 @@ impl<'a> Test<'a> {
 
     #[track_caller]
     pub fn event(&self, reason: &str, words: &[&str]) {
-        let tells = |event: &Value| words.iter().all(|word| text(&event["message"]).contains(word));
-        self.until(&format!("Event?fieldSelector=reason={reason}"), |events| items(&events["items"]).iter().any(tells));
+        let tells = |event: &Value| {
+            words
+                .iter()
+                .all(|word| text(&event["message"]).contains(word))
+        };
+        self.until(&format!("Event?fieldSelector=reason={reason}"), |events| {
+            items(&events["items"]).iter().any(tells)
+        });
     }
 
     /// The writes that were made as an account of a bundle, in this namespace.
     pub fn member_writes(&self, audit: &Audit) -> Vec<String> {
-        let writes = audit
-            .requests()
-            .into_iter()
-            .filter(|request| request.namespace == self.ns && request.impersonated && request.is_write());
-        writes.map(|request| format!("{} {}/{}", request.verb, request.resource, request.name)).collect()
+        let writes = audit.requests().into_iter().filter(|request| {
+            request.namespace == self.ns && request.impersonated && request.is_write()
+        });
+        writes
+            .map(|request| format!("{} {}/{}", request.verb, request.resource, request.name))
+            .collect()
     }
 
     /// Runs a shell command in which kubectl, helm and the plugin default to this namespace.
     pub fn try_sh(&self, script: &str, input: &str) -> Output {
-        let mut config: Value = serde_json::from_slice(&std::fs::read(&self.plane.kubeconfig).unwrap()).unwrap();
+        let mut config: Value =
+            serde_json::from_slice(&std::fs::read(&self.plane.kubeconfig).unwrap()).unwrap();
         config["contexts"][0]["context"]["namespace"] = self.ns.as_str().into();
-        let kubeconfig = self.plane.yard.folder.join(format!("{}.kubeconfig", self.ns));
+        let kubeconfig = self
+            .plane
+            .yard
+            .folder
+            .join(format!("{}.kubeconfig", self.ns));
         if !kubeconfig.exists() {
             std::fs::write(&kubeconfig, config.to_string()).unwrap();
         }
         let mut command = self.plane.command("sh");
-        command.args(["-ec", &format!("PATH=\"$PROGRAMS:$PATH\"\n{script}")]).current_dir(self.folder());
+        command
+            .args(["-ec", &format!("PATH=\"$PROGRAMS:$PATH\"\n{script}")])
+            .current_dir(self.folder());
         command
             .env("KUBECONFIG", kubeconfig)
             .env("NS", &self.ns)
             .env("ROOT", testbed::project_root())
             .env("PROGRAMS", controller_program().parent().unwrap());
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
         child.wait_with_output().unwrap()
     }
@@ -249,7 +309,11 @@ impl<'a> Test<'a> {
     pub fn sh(&self, script: &str) -> String {
         let output = self.try_sh(script, "");
         let printed = String::from_utf8_lossy(&output.stdout).into_owned();
-        assert!(output.status.success(), "{script}\n{printed}{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{script}\n{printed}{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         printed
     }
 
@@ -261,7 +325,9 @@ impl<'a> Test<'a> {
     }
 
     pub fn write(&self, name: &str, content: impl ToString) {
-        self.plane.yard.write(&format!("{}/{name}", self.ns), content.to_string());
+        self.plane
+            .yard
+            .write(&format!("{}/{name}", self.ns), content.to_string());
     }
 
     /// Packs a folder into a ConfigMap, and gives the source that names it.
@@ -293,9 +359,19 @@ fn brief(object: &Value) -> Value {
                     text(&condition["message"])
                 )
             };
-            items(&object["status"]["conditions"]).iter().map(line).collect()
+            items(&object["status"]["conditions"])
+                .iter()
+                .map(line)
+                .collect()
         }
-        Some("EventList") => items(&object["items"]).iter().map(|event| event["message"].clone()).collect(),
-        _ => object.clone().with("metadata/managedFields", Value::Null).to_string().into(),
+        Some("EventList") => items(&object["items"])
+            .iter()
+            .map(|event| event["message"].clone())
+            .collect(),
+        _ => object
+            .clone()
+            .with("metadata/managedFields", Value::Null)
+            .to_string()
+            .into(),
     }
 }

@@ -14,7 +14,11 @@ use meter::Figures;
 const GROUPS: [&str; 4] = ["small", "fleet", "large", "soak"];
 
 fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    std::env::var(name).map_or(default, |value| {
+        value
+            .parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number"))
+    })
 }
 
 /// The median of each figure. Each run's own go to the error stream.
@@ -30,11 +34,16 @@ fn medians(runs: impl Iterator<Item = Figures>) -> Figures {
 
 fn main() {
     let given = Vec::from_iter(std::env::args().skip(1));
-    assert!(given.iter().all(|group| GROUPS.contains(&group.as_str())), "the groups are {GROUPS:?}");
+    assert!(
+        given.iter().all(|group| GROUPS.contains(&group.as_str())),
+        "the groups are {GROUPS:?}"
+    );
     let wanted = |group: &str| given.is_empty() || given.iter().any(|given| given == group);
     let runs = setting("BENCH_RUNS", 3);
     table::head(runs);
-    let small = wanted("small").then(|| medians((0..runs).map(|_| scenarios::small()))).inspect(table::small);
+    let small = wanted("small")
+        .then(|| medians((0..runs).map(|_| scenarios::small())))
+        .inspect(table::small);
     if wanted("fleet") {
         table::fleet(&medians((0..runs).map(|_| scenarios::fleet())));
     }
@@ -42,10 +51,19 @@ fn main() {
         table::large(&medians((0..runs).map(|_| scenarios::large())));
     }
     if wanted("soak") {
-        let (idle, churn) = (setting("BENCH_IDLE_SECONDS", 300), setting("BENCH_CHURN_SECONDS", 1800));
+        let (idle, churn) = (
+            setting("BENCH_IDLE_SECONDS", 300),
+            setting("BENCH_CHURN_SECONDS", 1800),
+        );
         // Nothing here is timed, so the runs go side by side.
-        let running = Vec::from_iter((0..runs).map(|_| std::thread::spawn(move || scenarios::soak(idle, churn))));
-        table::soak(&medians(running.into_iter().map(|run| run.join().unwrap())), idle, churn);
+        let running = Vec::from_iter(
+            (0..runs).map(|_| std::thread::spawn(move || scenarios::soak(idle, churn))),
+        );
+        table::soak(
+            &medians(running.into_iter().map(|run| run.join().unwrap())),
+            idle,
+            churn,
+        );
     }
     small.inspect(table::processor_time);
 }

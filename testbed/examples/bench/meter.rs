@@ -19,11 +19,19 @@ pub fn timed(work: impl FnOnce()) -> f64 {
 }
 
 /// Gives the seconds under `name`, and the processor seconds under `name: server`, `etcd` and `controller`.
-pub fn metered(name: &str, plane: &Plane, controller: Option<&Controller>, work: impl FnOnce()) -> Figures {
+pub fn metered(
+    name: &str,
+    plane: &Plane,
+    controller: Option<&Controller>,
+    work: impl FnOnce(),
+) -> Figures {
     let processes = [
         ("server", Some(plane.api_server_id())),
         ("etcd", Some(plane.etcd_id())),
-        ("controller", controller.map(|controller| controller.process.id())),
+        (
+            "controller",
+            controller.map(|controller| controller.process.id()),
+        ),
     ];
     let spent = || processes.map(|(_, id)| id.map_or(0.0, cpu_seconds));
     std::thread::scope(|scope| {
@@ -32,26 +40,51 @@ pub fn metered(name: &str, plane: &Plane, controller: Option<&Controller>, work:
             std::thread::sleep(std::time::Duration::from_millis(500));
         }
         let (before, seconds, after) = (spent(), timed(work), spent());
-        let shares = (0..processes.len()).map(|at| (format!("{name}: {}", processes[at].0), after[at] - before[at]));
+        let shares = (0..processes.len()).map(|at| {
+            (
+                format!("{name}: {}", processes[at].0),
+                after[at] - before[at],
+            )
+        });
         shares.chain([(name.to_string(), seconds)]).collect()
     })
 }
 
 fn save_profile(plane: &Plane, path: &str) {
-    let (address, mut profile) = (format!("/debug/pprof/profile?seconds={PROFILE_SECONDS}"), Vec::new());
-    plane.admin.open("GET", &address, "", Vec::new()).unwrap().read_to_end(&mut profile).unwrap();
+    let (address, mut profile) = (
+        format!("/debug/pprof/profile?seconds={PROFILE_SECONDS}"),
+        Vec::new(),
+    );
+    plane
+        .admin
+        .open("GET", &address, "", Vec::new())
+        .unwrap()
+        .read_to_end(&mut profile)
+        .unwrap();
     std::fs::write(path, profile).unwrap();
 }
 
 /// A line of `/proc/PID/status`, in MiB.
 pub fn memory(controller: &Controller, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", controller.process.id())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>().unwrap() / 1024.0
+    let status =
+        std::fs::read_to_string(format!("/proc/{}/status", controller.process.id())).unwrap();
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field))
+        .unwrap();
+    line.trim_matches(|c: char| !c.is_ascii_digit())
+        .parse::<f64>()
+        .unwrap()
+        / 1024.0
 }
 
 /// User and system time, which Linux reports in hundredths of a second.
 pub fn cpu_seconds(process: u32) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-    stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+    stat.split(' ')
+        .skip(13)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap())
+        .sum::<f64>()
+        / 100.0
 }

@@ -50,8 +50,12 @@ impl Rig {
         std::thread::sleep(Duration::from_secs(3));
         plane.empower(NAMESPACE, "default");
         let token = plane.token(NAMESPACE, "default");
-        let kubeconfig =
-            plane.yard.write("user.kubeconfig", plane.config(&plane.admin.server, json!({"token": token})).to_string());
+        let kubeconfig = plane.yard.write(
+            "user.kubeconfig",
+            plane
+                .config(&plane.admin.server, json!({"token": token}))
+                .to_string(),
+        );
         Self {
             user: Client::new(&plane.admin.server, &plane.authority(), &token),
             kubeconfig,
@@ -65,9 +69,17 @@ impl Rig {
         let controller = rig.start_controller();
         let (client, applied) = (rig.plane.admin.clone(), rig.applied.clone());
         std::thread::spawn(move || {
-            while let Ok(response) = client.open("GET", &Client::path("", "ManifestBundle?watch=1"), "", Vec::new()) {
+            while let Ok(response) = client.open(
+                "GET",
+                &Client::path("", "ManifestBundle?watch=1"),
+                "",
+                Vec::new(),
+            ) {
                 for line in BufReader::new(response).lines().map_while(Result::ok) {
-                    note(&applied, &serde_json::from_str::<Value>(&line).unwrap_or_default()["object"]);
+                    note(
+                        &applied,
+                        &serde_json::from_str::<Value>(&line).unwrap_or_default()["object"],
+                    );
                 }
             }
         });
@@ -84,7 +96,12 @@ impl Rig {
     }
 
     pub fn start_controller(&self) -> Controller {
-        let program = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("manifest-bundle-controller");
+        let program = std::env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .join("manifest-bundle-controller");
         Controller::start(&self.plane, &program, &["--leader-elect"])
     }
 
@@ -92,7 +109,11 @@ impl Rig {
         let (applied, changed) = &*self.applied;
         assert!(
             !changed
-                .wait_timeout_while(applied.lock().unwrap(), Duration::from_secs(3600), |applied| !holds(applied))
+                .wait_timeout_while(
+                    applied.lock().unwrap(),
+                    Duration::from_secs(3600),
+                    |applied| !holds(applied)
+                )
                 .unwrap()
                 .1
                 .timed_out()
@@ -100,7 +121,12 @@ impl Rig {
     }
 
     pub fn revision(&self, name: &str) -> Option<String> {
-        self.applied.0.lock().unwrap().get(name).map(|(revision, _)| revision.clone())
+        self.applied
+            .0
+            .lock()
+            .unwrap()
+            .get(name)
+            .map(|(revision, _)| revision.clone())
     }
 
     /// One bare server-side apply for each object.
@@ -108,20 +134,31 @@ impl Rig {
         metered(name, &self.plane, None, || {
             concurrently(objects.len(), |index| {
                 let object = &objects[index];
-                let what =
-                    format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
+                let what = format!(
+                    "{}/{}",
+                    object["kind"].as_str().unwrap(),
+                    object["metadata"]["name"].as_str().unwrap()
+                );
                 let path = format!(
                     "{}?fieldManager=floor{}",
                     Client::path(NAMESPACE, &what),
                     if dry_run { "&dryRun=All" } else { "" }
                 );
-                self.user.send("PATCH", &path, "application/apply-patch+yaml", object).unwrap();
+                self.user
+                    .send("PATCH", &path, "application/apply-patch+yaml", object)
+                    .unwrap();
             })
         })
     }
 
     pub fn write(&self, name: &str, objects: &[Value]) {
-        self.plane.yard.write(name, objects.iter().map(|object| format!("---\n{object:#}\n")).collect::<String>());
+        self.plane.yard.write(
+            name,
+            objects
+                .iter()
+                .map(|object| format!("---\n{object:#}\n"))
+                .collect::<String>(),
+        );
     }
 
     pub fn sh(&self, script: &str) -> f64 {
@@ -138,14 +175,18 @@ impl Rig {
     pub fn packed(&self, objects: &[Value]) -> Value {
         self.write("all.yaml", objects);
         self.sh("gzip -kf all.yaml && kubectl create configmap all --from-file all.yaml.gz --dry-run=client -o json > all.json");
-        serde_json::from_slice(&std::fs::read(self.plane.yard.folder.join("all.json")).unwrap()).unwrap()
+        serde_json::from_slice(&std::fs::read(self.plane.yard.folder.join("all.json")).unwrap())
+            .unwrap()
     }
 
     pub fn install_one(&self, name: &str, controller: &Controller, objects: &[Value]) -> Figures {
         let files = self.packed(objects);
         metered(name, &self.plane, Some(controller), || {
             self.user.apply(NAMESPACE, &files);
-            self.user.apply(NAMESPACE, &bundle("all", json!({"sources": [{"configMap": {"name": "all"}}]})));
+            self.user.apply(
+                NAMESPACE,
+                &bundle("all", json!({"sources": [{"configMap": {"name": "all"}}]})),
+            );
             self.until(|applied| applied.contains_key("all"));
         })
     }
@@ -155,7 +196,8 @@ impl Rig {
             concurrently(count, |index| {
                 // Nothing here makes a Deployment healthy, so a long run would end with every bundle reporting a timeout.
                 let spec = json!({"timeout": "1h", "resources": app(index, 0)});
-                self.user.apply(NAMESPACE, &bundle(&format!("app-{index}"), spec));
+                self.user
+                    .apply(NAMESPACE, &bundle(&format!("app-{index}"), spec));
             });
             self.until(|applied| applied.len() >= count);
         })
@@ -166,7 +208,10 @@ impl Rig {
         let status = json!([{"op": "copy", "from": "/metadata/generation", "path": "/status/observedGeneration"}]);
         self.plane
             .admin
-            .try_patch(&Client::path(NAMESPACE, &format!("Deployment/app-{index}/status")), &status)
+            .try_patch(
+                &Client::path(NAMESPACE, &format!("Deployment/app-{index}/status")),
+                &status,
+            )
             .unwrap();
     }
 
@@ -200,11 +245,22 @@ fn note(shared: &Applied, bundle: &Value) {
     let (applied, changed) = &**shared;
     let conditions = bundle["status"]["conditions"].as_array();
     let is_true = |kind: &str| {
-        conditions.into_iter().flatten().any(|condition| condition["type"] == kind && condition["status"] == "True")
+        conditions
+            .into_iter()
+            .flatten()
+            .any(|condition| condition["type"] == kind && condition["status"] == "True")
     };
-    if is_true("Applied") && bundle["status"]["observedGeneration"] == bundle["metadata"]["generation"] {
-        let state = (bundle["status"]["lastAppliedRevision"].to_string(), is_true("Ready"));
-        applied.lock().unwrap().insert(bundle["metadata"]["name"].as_str().unwrap().into(), state);
+    if is_true("Applied")
+        && bundle["status"]["observedGeneration"] == bundle["metadata"]["generation"]
+    {
+        let state = (
+            bundle["status"]["lastAppliedRevision"].to_string(),
+            is_true("Ready"),
+        );
+        applied
+            .lock()
+            .unwrap()
+            .insert(bundle["metadata"]["name"].as_str().unwrap().into(), state);
         changed.notify_all();
     }
 }

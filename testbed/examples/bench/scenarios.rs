@@ -25,15 +25,20 @@ pub fn small() -> Figures {
 
 fn kubectl(objects: &[Value], changed: &[Value]) -> Figures {
     let rig = Rig::new();
-    figures([("kubectl", objects), ("kubectl again", changed)].map(|(name, objects)| {
-        rig.write("all.yaml", objects);
-        (name, rig.sh("kubectl apply --server-side -f all.yaml"))
-    }))
+    figures(
+        [("kubectl", objects), ("kubectl again", changed)].map(|(name, objects)| {
+            rig.write("all.yaml", objects);
+            (name, rig.sh("kubectl apply --server-side -f all.yaml"))
+        }),
+    )
 }
 
 fn helm(objects: &[Value]) -> Figures {
     let rig = Rig::new();
-    rig.plane.yard.write("chart/Chart.yaml", "{apiVersion: v2, name: all, version: 1.0.0}");
+    rig.plane.yard.write(
+        "chart/Chart.yaml",
+        "{apiVersion: v2, name: all, version: 1.0.0}",
+    );
     rig.write("chart/templates/all.yaml", objects);
     figures([("helm", rig.sh("helm install all ./chart"))])
 }
@@ -49,7 +54,13 @@ fn one_bundle(objects: &[Value], changed: &[Value]) -> Figures {
         rig.user.apply(NAMESPACE, &files);
         rig.until(|applied| Some(&applied["all"].0) != before.as_ref());
     });
-    all.extend(figures([("change", change), ("change requests", rig.requests(&controller, &audit).len() as f64)]));
+    all.extend(figures([
+        ("change", change),
+        (
+            "change requests",
+            rig.requests(&controller, &audit).len() as f64,
+        ),
+    ]));
     all
 }
 
@@ -57,7 +68,10 @@ fn many_bundles() -> Figures {
     let (rig, controller) = Rig::with_controller();
     let audit = Audit::from_now(&rig.plane);
     let mut all = rig.install_many("many", &controller, 250);
-    all.insert("many requests".into(), rig.requests(&controller, &audit).len() as f64 / 250.0);
+    all.insert(
+        "many requests".into(),
+        rig.requests(&controller, &audit).len() as f64 / 250.0,
+    );
     all
 }
 
@@ -67,18 +81,29 @@ pub fn fleet() -> Figures {
     controller.process.signal("TERM");
     let controller = rig.start_controller();
     testbed::eventually(|| {
-        let reconciled = controller.fetch("/metrics")?.matches("manifestbundle_ready{").count();
-        (reconciled == FLEET).then_some(()).ok_or("not all reconciled".into())
+        let reconciled = controller
+            .fetch("/metrics")?
+            .matches("manifestbundle_ready{")
+            .count();
+        (reconciled == FLEET)
+            .then_some(())
+            .ok_or("not all reconciled".into())
     });
-    let (writes, reads): (Vec<_>, Vec<_>) = rig.requests(&controller, &audit).into_iter().partition(Request::is_write);
+    let (writes, reads): (Vec<_>, Vec<_>) = rig
+        .requests(&controller, &audit)
+        .into_iter()
+        .partition(Request::is_write);
 
     let quiet = repair_times(&rig, 0, |count| count < 300);
     let peak = first_peak.max(memory(&controller, "VmHWM"));
     let busy = std::thread::scope(|scope| {
-        let install = scope.spawn(|| rig.install_one("busy", &controller, &apps(FLEET..FLEET + 2500)));
+        let install =
+            scope.spawn(|| rig.install_one("busy", &controller, &apps(FLEET..FLEET + 2500)));
         repair_times(&rig, 300, |_| !install.is_finished())
     });
-    let percentile = |times: &[f64], share: f64| times[((times.len() as f64 * share).ceil() as usize).max(1) - 1];
+    let percentile = |times: &[f64], share: f64| {
+        times[((times.len() as f64 * share).ceil() as usize).max(1) - 1]
+    };
     figures([
         ("restart writes", writes.len() as f64),
         ("restart reads", reads.len() as f64),
@@ -95,7 +120,10 @@ fn repair_times(rig: &Rig, first: usize, goes_on: impl Fn(usize) -> bool) -> Vec
     while goes_on(times.len()) {
         let name = format!("app-{}", (first + times.len()) % FLEET);
         let edited = admin
-            .try_patch(&Client::path(NAMESPACE, &format!("Deployment/{name}")), &json!({"spec": {"replicas": 3}}))
+            .try_patch(
+                &Client::path(NAMESPACE, &format!("Deployment/{name}")),
+                &json!({"spec": {"replicas": 3}}),
+            )
             .unwrap();
         let watch = format!(
             "Deployment?watch=1&fieldSelector=metadata.name={name}&resourceVersion={}",
@@ -104,13 +132,19 @@ fn repair_times(rig: &Rig, first: usize, goes_on: impl Fn(usize) -> bool) -> Vec
         times.push(
             1000.0
                 * timed(|| {
-                    let mut events =
-                        BufReader::new(admin.open("GET", &Client::path(NAMESPACE, &watch), "", Vec::new()).unwrap())
-                            .lines();
-                    assert!(events.any(
-                        |line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["object"]["spec"]["replicas"]
-                            == 0
-                    ));
+                    let mut events = BufReader::new(
+                        admin
+                            .open("GET", &Client::path(NAMESPACE, &watch), "", Vec::new())
+                            .unwrap(),
+                    )
+                    .lines();
+                    assert!(
+                        events.any(
+                            |line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["object"]
+                                ["spec"]["replicas"]
+                                == 0
+                        )
+                    );
                 }),
         );
         std::thread::sleep(Duration::from_millis(20));
@@ -127,7 +161,10 @@ pub fn soak(idle_seconds: u64, churn_seconds: u64) -> Figures {
 }
 
 fn idle(rig: &Rig, controller: &Controller, seconds: u64) -> Figures {
-    let (audit, before) = (Audit::from_now(&rig.plane), cpu_seconds(controller.process.id()));
+    let (audit, before) = (
+        Audit::from_now(&rig.plane),
+        cpu_seconds(controller.process.id()),
+    );
     std::thread::sleep(Duration::from_secs(seconds));
     let cpu = (cpu_seconds(controller.process.id()) - before) / seconds as f64 * 100.0;
     let class = |request: &Request| match request {
@@ -137,7 +174,15 @@ fn idle(rig: &Rig, controller: &Controller, seconds: u64) -> Figures {
         _ => "idle requests",
     };
     let requests = controller.requests(&audit);
-    let count = |name| (name, requests.iter().filter(|request| class(request) == name).count() as f64);
+    let count = |name| {
+        (
+            name,
+            requests
+                .iter()
+                .filter(|request| class(request) == name)
+                .count() as f64,
+        )
+    };
     figures([
         ("idle cpu", cpu),
         count("idle watches"),
@@ -156,14 +201,28 @@ fn churn(rig: &Rig, controller: &Controller, seconds: u64) -> Figures {
         if step % 10 == step / FLEET % 10 {
             let path = Client::path(NAMESPACE, &format!("ManifestBundle/{name}"));
             rig.user.try_delete(&path).unwrap();
-            testbed::eventually(|| rig.user.get(&path).is_null().then_some(()).ok_or("still there".into()));
+            testbed::eventually(|| {
+                rig.user
+                    .get(&path)
+                    .is_null()
+                    .then_some(())
+                    .ok_or("still there".into())
+            });
         }
         let before = rig.revision(&name);
-        rig.user.apply(NAMESPACE, &bundle(&name, json!({"historyLimit": 2, "resources": app(index, step + 1)})));
+        rig.user.apply(
+            NAMESPACE,
+            &bundle(
+                &name,
+                json!({"historyLimit": 2, "resources": app(index, step + 1)}),
+            ),
+        );
         rig.until(|applied| Some(&applied[&name].0) != before.as_ref());
         rig.report_healthy(index);
         samples.push(memory(controller, "VmRSS"));
-        std::thread::sleep((Duration::from_millis(200) * samples.len() as u32).saturating_sub(started.elapsed()));
+        std::thread::sleep(
+            (Duration::from_millis(200) * samples.len() as u32).saturating_sub(started.elapsed()),
+        );
     }
     let quarter = |number: usize| {
         samples
@@ -172,11 +231,17 @@ fn churn(rig: &Rig, controller: &Controller, seconds: u64) -> Figures {
             .map(|part| part.iter().sum::<f64>() / part.len() as f64)
             .unwrap()
     };
-    figures([("early", quarter(1)), ("late", quarter(3)), ("revisions", samples.len() as f64)])
+    figures([
+        ("early", quarter(1)),
+        ("late", quarter(3)),
+        ("revisions", samples.len() as f64),
+    ])
 }
 
 pub fn large() -> Figures {
-    let floor = |name: &str, count: usize| Rig::new().floor(&format!("{name} floor"), &apps(0..count), false);
+    let floor = |name: &str, count: usize| {
+        Rig::new().floor(&format!("{name} floor"), &apps(0..count), false)
+    };
     let mut all = Figures::new();
     for (name, count) in [("one tenth", 250), ("one", 2500)] {
         all.extend(floor(name, count));

@@ -3,43 +3,99 @@
 use crate::meter::Figures;
 
 pub fn head(runs: u64) {
-    println!("Medians of {runs} runs.\n\n| Work | Measured | Target | Verdict |\n| --- | --- | --- | --- |");
+    println!(
+        "Medians of {runs} runs.\n\n| Work | Measured | Target | Verdict |\n| --- | --- | --- | --- |"
+    );
 }
 
 fn row(work: &str, measured: String, target: &str, is_met: bool) {
-    println!("| {work} | {measured} | {target} | {} |", if is_met { "met" } else { "**missed**" });
+    println!(
+        "| {work} | {measured} | {target} | {} |",
+        if is_met { "met" } else { "**missed**" }
+    );
 }
 
 pub fn small(f: &Figures) {
-    let [floor, one, many, kubectl, helm] = ["floor", "one", "many", "kubectl", "helm"].map(|name| f[name]);
+    let [floor, one, many, kubectl, helm] =
+        ["floor", "one", "many", "kubectl", "helm"].map(|name| f[name]);
     let work = "One bundle of 1,000 objects";
     let measured = format!("{one:.2} s, {:.2} × the floor's {floor:.2} s", one / floor);
     row(work, measured, "1.6 × the floor", one <= 1.6 * floor);
-    row(work, format!("kubectl takes {kubectl:.2} s, helm {helm:.2} s"), "Ahead of both", one < kubectl.min(helm));
+    row(
+        work,
+        format!("kubectl takes {kubectl:.2} s, helm {helm:.2} s"),
+        "Ahead of both",
+        one < kubectl.min(helm),
+    );
 
     let (work, requests) = ("250 bundles of one app", f["many requests"]);
-    row(work, format!("{many:.2} s, {:.2} × the floor", many / floor), "3 × the floor", many <= 3.0 * floor);
-    row(work, format!("{requests:.2} requests a bundle"), "15", requests <= 15.0);
+    row(
+        work,
+        format!("{many:.2} s, {:.2} × the floor", many / floor),
+        "3 × the floor",
+        many <= 3.0 * floor,
+    );
+    row(
+        work,
+        format!("{requests:.2} requests a bundle"),
+        "15",
+        requests <= 15.0,
+    );
 
-    let [requests, change, again] = ["change requests", "change", "kubectl again"].map(|name| f[name]);
-    let measured = format!("{requests} requests; {change:.2} s, {:.3} × kubectl's {again:.2} s", change / again);
+    let [requests, change, again] =
+        ["change requests", "change", "kubectl again"].map(|name| f[name]);
+    let measured = format!(
+        "{requests} requests; {change:.2} s, {:.3} × kubectl's {again:.2} s",
+        change / again
+    );
     let is_met = requests <= 10.0 && change <= 0.1 * again;
-    row("One object changed among 1,000", measured, "10 requests; 0.1 × kubectl", is_met);
+    row(
+        "One object changed among 1,000",
+        measured,
+        "10 requests; 0.1 × kubectl",
+        is_met,
+    );
 }
 
 pub fn fleet(f: &Figures) {
     let (writes, reads) = (f["restart writes"], f["restart reads"]);
-    row("Restart, 1,000 bundles", format!("{writes} writes; {reads} reads"), "No write", writes == 0.0);
+    row(
+        "Restart, 1,000 bundles",
+        format!("{writes} writes; {reads} reads"),
+        "No write",
+        writes == 0.0,
+    );
     let [median, quiet, busy] = ["repair p50", "repair p99", "repair p99 busy"].map(|name| f[name]);
-    let measured = format!("Median {median:.0} ms, p99 {quiet:.0} ms; p99 {busy:.0} ms while 10,000 objects install");
-    row("Drift repair, 1,000 bundles", measured, "250 ms; 1 s", quiet < 250.0 && busy < 1000.0);
-    row("Peak memory, 1,000 bundles", format!("{:.1} MiB", f["memory"]), "50 MiB", f["memory"] <= 50.0);
+    let measured = format!(
+        "Median {median:.0} ms, p99 {quiet:.0} ms; p99 {busy:.0} ms while 10,000 objects install"
+    );
+    row(
+        "Drift repair, 1,000 bundles",
+        measured,
+        "250 ms; 1 s",
+        quiet < 250.0 && busy < 1000.0,
+    );
+    row(
+        "Peak memory, 1,000 bundles",
+        format!("{:.1} MiB", f["memory"]),
+        "50 MiB",
+        f["memory"] <= 50.0,
+    );
 }
 
 pub fn large(f: &Figures) {
-    row("Peak memory, 10,000 bundles", format!("{:.1} MiB", f["memory"]), "256 MiB", f["memory"] <= 256.0);
-    for (work, name) in [("10,000 objects in one bundle", "one"), ("10,000 bundles", "many")] {
-        let [full, tenth] = [name, &format!("{name} tenth")].map(|name| f[name] / f[&format!("{name} floor")]);
+    row(
+        "Peak memory, 10,000 bundles",
+        format!("{:.1} MiB", f["memory"]),
+        "256 MiB",
+        f["memory"] <= 256.0,
+    );
+    for (work, name) in [
+        ("10,000 objects in one bundle", "one"),
+        ("10,000 bundles", "many"),
+    ] {
+        let [full, tenth] =
+            [name, &format!("{name} tenth")].map(|name| f[name] / f[&format!("{name} floor")]);
         let measured = format!(
             "{:.0} s, {full:.2} × the floor; {:.2} × the {tenth:.2} at a tenth of the size",
             f[name],
@@ -56,17 +112,37 @@ pub fn soak(f: &Figures, idle: u64, churn: u64) {
         "{requests} requests, besides {watches} watches, {lease} for the lease and {audit} for the audit; \
          {cpu:.3}% of a core"
     );
-    row(&format!("Idle for {idle} s, 1,000 bundles"), measured, "No request; 0.5%", requests == 0.0 && cpu < 0.5);
+    row(
+        &format!("Idle for {idle} s, 1,000 bundles"),
+        measured,
+        "No request; 0.5%",
+        requests == 0.0 && cpu < 0.5,
+    );
     let [early, late, revisions] = ["early", "late", "revisions"].map(|name| f[name]);
-    let measured = format!("{early:.1} MiB in the second quarter, {late:.1} MiB in the last; {revisions} revisions");
-    row(&format!("Memory over {churn} s of churn"), measured, "No growth (within 5%)", late <= early * 1.05);
+    let measured = format!(
+        "{early:.1} MiB in the second quarter, {late:.1} MiB in the last; {revisions} revisions"
+    );
+    row(
+        &format!("Memory over {churn} s of churn"),
+        measured,
+        "No growth (within 5%)",
+        late <= early * 1.05,
+    );
 }
 
 pub fn processor_time(f: &Figures) {
-    println!("\n| Processor seconds for 1,000 objects | API server | etcd | Controller |\n| --- | --- | --- | --- |");
-    let works = [("The floor", "floor"), ("Its dry run", "dry run"), ("One bundle", "one"), ("250 bundles", "many")];
+    println!(
+        "\n| Processor seconds for 1,000 objects | API server | etcd | Controller |\n| --- | --- | --- | --- |"
+    );
+    let works = [
+        ("The floor", "floor"),
+        ("Its dry run", "dry run"),
+        ("One bundle", "one"),
+        ("250 bundles", "many"),
+    ];
     for (work, name) in works {
-        let [server, etcd, controller] = ["server", "etcd", "controller"].map(|part| f[&format!("{name}: {part}")]);
+        let [server, etcd, controller] =
+            ["server", "etcd", "controller"].map(|part| f[&format!("{name}: {part}")]);
         println!("| {work} | {server:.2} | {etcd:.2} | {controller:.2} |");
     }
 }

@@ -6,8 +6,7 @@ pub fn app(index: usize, version: usize) -> [Value; 4] {
     let name = format!("app-{index}");
     let (metadata, labels) = (json!({"name": name}), json!({"app": name}));
     let pod = json!({"serviceAccountName": name, "containers": [{"name": "web", "image": format!("example.com/web:{version}"), "ports": [{"containerPort": 8080}]}]});
-    let path =
-        json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}});
+    let path = json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}});
     [
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": labels, "ports": [{"port": 80, "targetPort": 8080}]}}),
