@@ -1,4 +1,4 @@
-.PHONY: demo demo-stop test faults fuzz bench crds
+.PHONY: demo demo-stop test upgrade-test faults fuzz bench crds
 
 demo:
 	@hack/demo.sh
@@ -10,6 +10,9 @@ test:
 	hack/tools-test.sh
 	hack/tools.sh test >/dev/null
 	cargo test --locked
+
+upgrade-test:
+	hack/upgrade-test.sh
 
 faults:
 	BUNDLE_FAULT_STEPS=$${BUNDLE_FAULT_STEPS:-1000} cargo test --locked --test cluster faults:: -- --nocapture

@@ -20,3 +20,4 @@ mod sources;
 mod status;
 mod support;
 mod tenants;
+mod upgrade;

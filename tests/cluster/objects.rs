@@ -108,6 +108,8 @@ pub trait Edit {
     fn with(self, path: &str, value: impl Into<Value>) -> Value;
     /// Sets one of our annotations.
     fn marked(self, key: &str, value: &str) -> Value;
+    /// Makes it a Helm hook of those phases, with those delete policies.
+    fn hook(self, phases: &str, policies: &str) -> Value;
 }
 
 impl Edit for Value {
@@ -118,6 +120,15 @@ impl Edit for Value {
                 Ok(index) => &mut node[index],
                 Err(_) => &mut node[key],
             }) = value.into();
+        self
+    }
+
+    fn hook(mut self, phases: &str, policies: &str) -> Value {
+        let annotations = &mut self["metadata"]["annotations"];
+        annotations["helm.sh/hook"] = phases.into();
+        if !policies.is_empty() {
+            annotations["helm.sh/hook-delete-policy"] = policies.into();
+        }
         self
     }
 

@@ -363,17 +363,9 @@ fn a_runaway_template_is_stopped_and_other_bundles_go_on() {
 #[test]
 fn a_missing_program_fails_only_the_bundles_that_need_it() {
     let t = Test::solo();
-    t.write(
-        "without-helm",
-        format!(
-            "#!/bin/sh\nPATH=/nonexistent exec {} \"$@\"",
-            controller_program().display()
-        ),
-    );
-    t.sh("chmod +x without-helm");
     let _controller = Controller::start(
         t.plane,
-        &t.folder().join("without-helm"),
+        &t.controller_without_tools(),
         &[&format!("--watch-label-selector=solo={}", t.ns)],
     );
     t.bundle("chart", json!({"sources": [chart(&t, json!({}))]}));

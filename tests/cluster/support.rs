@@ -339,6 +339,43 @@ impl<'a> Test<'a> {
         json!({"configMap": {"name": name}})
     }
 
+    /// Packs a chart with one template for each object, and gives the source that names it.
+    pub fn chart(&self, name: &str, templates: &[Value]) -> Value {
+        self.write(
+            &format!("{name}/Chart.yaml"),
+            "{apiVersion: v2, name: app, version: 1.0.0}",
+        );
+        for (index, template) in templates.iter().enumerate() {
+            self.write(
+                &format!("{name}/templates/{index}.yaml"),
+                format!("{template:#}"),
+            );
+        }
+        self.pack(name, name)
+    }
+
+    /// Lets the pod of a Job with a `slow` image succeed.
+    pub fn finish_job(&self, name: &str) {
+        let pods = format!("Pod?labelSelector=job-name={name}&fieldSelector=status.phase=Running");
+        let pods = self.until(&pods, |pods| !items(&pods["items"]).is_empty());
+        let pod = format!("Pod/{}", text(&pods["items"][0]["metadata"]["name"]));
+        self.patch(
+            &pod,
+            json!({"metadata": {"annotations": {"finish": "now"}}}),
+        );
+    }
+
+    /// A script that runs the controller where it finds no Helm, Kustomize or git.
+    pub fn controller_without_tools(&self) -> PathBuf {
+        let program = controller_program().display();
+        self.write(
+            "without-tools",
+            format!("#!/bin/sh\nPATH=/nonexistent exec {program} \"$@\""),
+        );
+        self.sh("chmod +x without-tools");
+        self.folder().join("without-tools")
+    }
+
     /// Makes an account that has only a ClusterRole's rights, in this namespace.
     pub fn tenant(&self, account: &str, role: &str) {
         self.apply(object("v1", "ServiceAccount", account, json!({})));
