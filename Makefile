@@ -9,7 +9,8 @@ demo-stop:
 test:
 	hack/tools-test.sh
 	hack/tools.sh test >/dev/null
-	cargo test --locked
+	hack/sshd-setup.sh
+	cargo test --locked -- $(if $(BUNDLE_CORPUS),--include-ignored --skip released_controller)
 
 upgrade-test:
 	hack/upgrade-test.sh

@@ -122,13 +122,9 @@ fn files_split_and_decode_as_for_kubectl() {
 }
 
 #[test]
+#[ignore = "needs BUNDLE_CORPUS"]
 fn real_manifests_read_as_for_kubectl() {
-    let Ok(corpus) = std::env::var("BUNDLE_CORPUS") else {
-        return drop(std::io::Write::write_all(
-            &mut std::io::stderr(),
-            b"skipped a test of the reader: BUNDLE_CORPUS is not set\n",
-        ));
-    };
+    let corpus = std::env::var("BUNDLE_CORPUS").unwrap();
     let files = ["kube-prometheus", "kube-prometheus/setup"]
         .into_iter()
         .flat_map(|folder| std::fs::read_dir(format!("{corpus}/{folder}")).unwrap());

@@ -85,10 +85,9 @@ fn a_changed_config_map_or_secret_source_is_applied_at_once_and_only_what_change
 }
 
 #[test]
+#[ignore = "needs BUNDLE_CORPUS"]
 fn kube_prometheus_goes_in_from_an_archive_and_out_again() {
-    let Some(folder) = corpus("kube-prometheus") else {
-        return;
-    };
+    let folder = corpus("kube-prometheus");
     // A plane of its own: it must be empty, and the dead APIService would stall every namespace's deletion.
     let plane = Plane::bare();
     let _controller = Controller::start(&plane, controller_program(), &[]);

@@ -18,7 +18,17 @@ fn assert_fails(t: &Test, command: &str, code: i32, words: &[&str]) {
 }
 
 #[test]
+fn install_check_create_a_service_with_just_its_rbac_and_uninstall() {
+    from_install_to_uninstall("small.json");
+}
+
+#[test]
+#[ignore = "needs BUNDLE_CORPUS"]
 fn install_check_create_kube_prometheus_with_just_its_rbac_and_uninstall() {
+    from_install_to_uninstall(&corpus("kube-prometheus").display().to_string());
+}
+
+fn from_install_to_uninstall(contents: &str) {
     let plane = Plane::bare();
     let t = Test::on(&plane);
     assert_fails(
@@ -45,8 +55,6 @@ fn install_check_create_kube_prometheus_with_just_its_rbac_and_uninstall() {
     .ready();
 
     t.write("small.json", service("web"));
-    let contents = corpus("kube-prometheus")
-        .map_or("small.json".into(), |folder| folder.display().to_string());
     let create = format!("kubectl bundle create stack -f {contents} --service-account deployer");
     t.sh(&format!("{create} --export > stack.yaml"));
     assert_fails(

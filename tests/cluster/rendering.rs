@@ -75,10 +75,9 @@ fn assert_members_equal(t: &Test, command: &str) {
 }
 
 #[test]
+#[ignore = "needs BUNDLE_CORPUS"]
 fn podinfo_as_a_chart_and_as_a_kustomization() {
-    let Some(folder) = corpus("podinfo") else {
-        return;
-    };
+    let folder = corpus("podinfo");
     for (path, command) in [
         ("chart", "helm template app --skip-tests --no-hooks"),
         ("kustomize", "kustomize build"),
@@ -93,10 +92,9 @@ fn podinfo_as_a_chart_and_as_a_kustomization() {
 }
 
 #[test]
+#[ignore = "needs BUNDLE_CORPUS"]
 fn metrics_server_moves_between_releases_and_one_too_old_changes_nothing() {
-    let Some(folder) = corpus("metrics-server") else {
-        return;
-    };
+    let folder = corpus("metrics-server");
     let plane = Plane::bare();
     let _controller = Controller::start(&plane, controller_program(), &[]);
     let t = Test::on(&plane);

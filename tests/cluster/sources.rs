@@ -293,7 +293,7 @@ fn git_over_https_follows_a_range_of_tags() {
 #[test]
 fn git_over_ssh_checks_the_host_key() {
     let (t, port) = (Test::new(), free_port());
-    t.sh("for key in host right wrong; do ssh-keygen -q -t ed25519 -N '' -f $key; done; mkdir -p /run/sshd 2>/dev/null || true");
+    t.sh("for key in host right wrong; do ssh-keygen -q -t ed25519 -N '' -f $key; done");
     let folder = t.folder().display().to_string();
     t.write("sshd_config", format!("ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/right.pub\nStrictModes no\nPidFile none\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"));
     let program = t.sh("PATH=/usr/sbin:$PATH command -v sshd");

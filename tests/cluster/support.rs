@@ -32,16 +32,9 @@ static SHARED: LazyLock<(Plane, Controller)> = LazyLock::new(|| {
     (plane, controller)
 });
 
-pub fn corpus(name: &str) -> Option<PathBuf> {
-    let corpus = std::env::var_os("BUNDLE_CORPUS").map(|corpus| Path::new(&corpus).join(name));
-    if corpus.is_none() {
-        // Straight to the terminal: what a passing test prints is not shown.
-        let _ = writeln!(
-            std::io::stderr(),
-            "skipped a test of {name}: BUNDLE_CORPUS is not set"
-        );
-    }
-    corpus
+/// Tests that call this are marked `#[ignore]`, so that they never pass for want of their input.
+pub fn corpus(name: &str) -> PathBuf {
+    Path::new(&std::env::var_os("BUNDLE_CORPUS").expect("BUNDLE_CORPUS is not set")).join(name)
 }
 
 pub fn text(value: &Value) -> &str {
