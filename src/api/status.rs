@@ -181,7 +181,7 @@ pub struct Plan {
 #[serde(default)]
 pub struct PlannedChange {
     /// Delete, Release, Replace, Adopt, Update or Create.
-    pub action: Action,
+    pub action: ChangeAction,
     pub group: Option<String>,
     pub kind: String,
     pub namespace: Option<String>,
@@ -194,7 +194,7 @@ pub struct PlannedChange {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
-pub enum Action {
+pub enum ChangeAction {
     Delete,
     Release,
     Replace,

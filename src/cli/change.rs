@@ -4,7 +4,7 @@ use super::{
     Connection, DONE, Error, Outcome,
     diff::Changes,
     output::{Output, age, emit, paragraph, short, table},
-    scene::Scene,
+    snapshot::Snapshot,
     wait::Waiting,
 };
 use crate::api::{Bundle, HistoryEntry, RevisionOutcome, marks, truncate};
@@ -78,15 +78,15 @@ fn waiting_plan(bundle: &Bundle) -> Result<String, Error> {
 }
 
 /// The changes of just the plan that the status names, from the revision that the controller has stored for it.
-async fn changes_of(scene: &Scene, plan: &str) -> Result<Changes, Error> {
-    let stored = scene.ledger.pending.as_ref().ok_or_else(|| {
+async fn changes_of(snapshot: &Snapshot, plan: &str) -> Result<Changes, Error> {
+    let stored = snapshot.ledger.pending.as_ref().ok_or_else(|| {
         Error::Failed(
             "the plan's revision cannot be read; it takes the right to get the bundle's Secrets"
                 .into(),
         )
     })?;
-    let revision = scene.load(stored.revision).await?;
-    let changes = Changes::of(scene, &revision).await?;
+    let revision = snapshot.load(stored.revision).await?;
+    let changes = Changes::of(snapshot, &revision).await?;
     if changes.plan == plan {
         Ok(changes)
     } else {
@@ -98,9 +98,9 @@ async fn changes_of(scene: &Scene, plan: &str) -> Result<Changes, Error> {
 
 impl Plan {
     pub async fn run(self, connection: &Connection) -> Outcome {
-        let scene = Scene::of_live(connection, &self.name).await?;
-        let plan = waiting_plan(&scene.given.bundle)?;
-        let changes = changes_of(&scene, &plan).await?;
+        let snapshot = Snapshot::of_live(connection, &self.name).await?;
+        let plan = waiting_plan(&snapshot.given.bundle)?;
+        let changes = changes_of(&snapshot, &plan).await?;
         let mut value = changes.to_json();
         value["revision"] = plan.as_str().into();
         self.output.show(&value, || {
@@ -124,7 +124,7 @@ impl Approve {
             )));
         }
         if !self.yes {
-            let text = changes_of(&Scene::of_live(connection, &self.name).await?, &plan)
+            let text = changes_of(&Snapshot::of_live(connection, &self.name).await?, &plan)
                 .await?
                 .to_text();
             if self.output.is_for_people() {

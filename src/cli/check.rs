@@ -7,7 +7,7 @@ use super::{
     output::{Output, paint, paragraph, tone_of},
     rbac::{self, Right},
     render::Rendered,
-    scene::Scene,
+    snapshot::Snapshot,
 };
 use crate::{
     api::{self, Timestamp, marks, text},
@@ -55,7 +55,7 @@ impl Check {
             if let Some(name) = &self.name {
                 findings.push((
                     format!("rights of {name}"),
-                    rights(Scene::of_live(connection, name).await?).await,
+                    rights(Snapshot::of_live(connection, name).await?).await,
                 ));
             }
             for given in if self.filename.is_empty() {
@@ -68,7 +68,7 @@ impl Check {
             } {
                 findings.push((
                     format!("rights of {}", given.bundle.key.name),
-                    rights(Scene::open(connection, given).await?).await,
+                    rights(Snapshot::open(connection, given).await?).await,
                 ));
             }
         }
@@ -176,16 +176,16 @@ async fn crd(api: &Api) -> Finding {
     }
 }
 
-async fn rights(scene: Scene) -> Finding {
-    let (revision, bundle) = (scene.desired().await?, scene.given.bundle.clone());
-    let account = scene
+async fn rights(snapshot: Snapshot) -> Finding {
+    let (revision, bundle) = (snapshot.desired().await?, snapshot.given.bundle.clone());
+    let account = snapshot
         .home
         .api
         .impersonating(&bundle.key.namespace, bundle.spec.account());
     let needed = rbac::needed(&Rendered {
-        given: scene.given.clone(),
+        given: snapshot.given.clone(),
         revision,
-        scene: Some(scene),
+        snapshot: Some(snapshot),
     })
     .await;
     let answers: Vec<_> = stream::iter(&needed)

@@ -4,10 +4,10 @@ use super::{
     Connection, Error, Outcome,
     input::BundleFiles,
     output::{Output, Tone, paint, paragraph},
-    scene::Scene,
+    snapshot::Snapshot,
 };
 use crate::{
-    api::{Action, marks, to_yaml},
+    api::{ChangeAction, marks, to_yaml},
     cluster::Address,
     manifest::{Revision, comparable, pointer},
     pipeline::{Detail, Preview},
@@ -29,8 +29,8 @@ impl Diff {
     pub async fn run(self, connection: &Connection) -> Outcome {
         let mut all = Changes::default();
         for given in self.files.read(&connection.namespace)? {
-            let scene = Scene::open(connection, given).await?;
-            let changes = Changes::of(&scene, &*scene.desired().await?).await?;
+            let snapshot = Snapshot::open(connection, given).await?;
+            let changes = Changes::of(&snapshot, &*snapshot.desired().await?).await?;
             all.list.extend(changes.list);
             all.holds.extend(changes.holds);
         }
@@ -57,16 +57,16 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub async fn of(scene: &Scene, revision: &Revision) -> Result<Self, Error> {
-        let (seen, spec) = (scene.look(revision).await?, &scene.given.bundle.spec);
-        let mut previews = scene
+    pub async fn of(snapshot: &Snapshot, revision: &Revision) -> Result<Self, Error> {
+        let (seen, spec) = (snapshot.look(revision).await?, &snapshot.given.bundle.spec);
+        let mut previews = snapshot
             .proposal(revision, &seen)
             .preflight(Detail::Objects)
             .await?;
         let removals = plan::prunable(&seen, revision, spec);
         for removal in &removals {
             let mut preview = Preview::of_removal(removal);
-            if let Some(kind) = scene
+            if let Some(kind) = snapshot
                 .target
                 .cluster
                 .kinds
@@ -74,7 +74,7 @@ impl Changes {
                 .await?
                 .filter(|_| !removal.keep)
             {
-                preview.before = scene
+                preview.before = snapshot
                     .target
                     .api
                     .get(&Address::of(&kind, &removal.id))
@@ -83,7 +83,7 @@ impl Changes {
             previews.push(preview);
         }
         previews.extend(
-            scene
+            snapshot
                 .ledger
                 .returned(revision, spec)
                 .into_iter()
@@ -95,7 +95,7 @@ impl Changes {
             .map(|preview| (revision.mask.hide(&unified(&preview)), preview))
             .map(|(text, preview)| (preview, text));
         Ok(Self {
-            plan: scene
+            plan: snapshot
                 .proposal(revision, &seen)
                 .plan_digest(&removals)
                 .into(),
@@ -103,7 +103,7 @@ impl Changes {
             holds: plan::hold(
                 &removals,
                 &seen,
-                scene.ledger.borrowed.len(),
+                snapshot.ledger.borrowed.len(),
                 revision,
                 spec,
             )
@@ -148,7 +148,7 @@ impl Changes {
                 .filter(|(preview, _)| preview.action == action)
                 .count()
         };
-        let (create, delete) = (count(Action::Create), count(Action::Delete));
+        let (create, delete) = (count(ChangeAction::Create), count(ChangeAction::Delete));
         if self.list.is_empty() {
             text
         } else {

@@ -1,5 +1,6 @@
 //! `kubectl bundle`. It acts as the user.
 
+mod actions;
 mod change;
 mod check;
 mod completion;
@@ -13,10 +14,9 @@ mod pack;
 mod rbac;
 mod render;
 mod resources;
-mod scene;
 mod set_status;
+mod snapshot;
 mod status;
-mod steer;
 mod trace;
 mod wait;
 
@@ -29,7 +29,7 @@ use clap::Parser;
 use connection::Connection;
 use std::process::ExitCode;
 
-/// Create, inspect and steer ManifestBundles.
+/// Create, inspect and operate ManifestBundles.
 #[derive(Parser)]
 #[command(name = "kubectl-bundle", bin_name = "kubectl bundle", version, after_help = EXIT_CODES)]
 struct Arguments {
@@ -56,9 +56,9 @@ enum Command {
     Resources(resources::Resources),
     Releases(resources::Releases),
     Wait(wait::Wait),
-    Reconcile(steer::Reconcile),
-    Suspend(steer::Suspend),
-    Resume(steer::Resume),
+    Reconcile(actions::Reconcile),
+    Suspend(actions::Suspend),
+    Resume(actions::Resume),
     Plan(change::Plan),
     Approve(change::Approve),
     History(change::History),

@@ -188,8 +188,8 @@ impl Needs<'_> {
                 spec["scope"] != "Cluster",
             );
         }
-        if let Some(scene) = &self.rendered.scene
-            && let Ok(Some(found)) = scene.target.cluster.kinds.any(kind).await
+        if let Some(snapshot) = &self.rendered.snapshot
+            && let Ok(Some(found)) = snapshot.target.cluster.kinds.any(kind).await
         {
             return (found.plural.clone(), found.namespaced);
         }
@@ -295,10 +295,10 @@ impl Needs<'_> {
                 && member.id.name != self.rendered.given.bundle.key.namespace
         }) {
             let mut exists = false;
-            if let Some(scene) = &self.rendered.scene
-                && let Ok(Some(kind)) = scene.target.cluster.kinds.any(&member.id.kind).await
+            if let Some(snapshot) = &self.rendered.snapshot
+                && let Ok(Some(kind)) = snapshot.target.cluster.kinds.any(&member.id.kind).await
             {
-                exists = scene
+                exists = snapshot
                     .target
                     .api
                     .get::<Value>(&Address::of(&kind, &member.id))

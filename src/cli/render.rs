@@ -5,7 +5,7 @@ use super::{
     connection::Flags,
     input::{BundleFiles, Given},
     output::Output,
-    scene::{self, Scene},
+    snapshot::{self, Snapshot},
 };
 use crate::{api::Owner, manifest::Revision, plan::Step};
 use std::sync::Arc;
@@ -31,7 +31,7 @@ pub struct Rendering {
 pub struct Rendered {
     pub given: Given,
     pub revision: Arc<Revision>,
-    pub scene: Option<Scene>,
+    pub snapshot: Option<Snapshot>,
 }
 
 impl Rendering {
@@ -48,17 +48,17 @@ impl Rendering {
         };
         let mut all = Vec::new();
         for given in bundles {
-            let scene = match &connection {
-                Some(connection) => Some(Scene::open(connection, given.clone()).await?),
+            let snapshot = match &connection {
+                Some(connection) => Some(Snapshot::open(connection, given.clone()).await?),
                 None => None,
             };
-            let revision = scene::desired(&given, scene.as_ref())
+            let revision = snapshot::desired(&given, snapshot.as_ref())
                 .await
                 .map_err(|failure| failure.at(format!("bundle {}", given.bundle.key.name)))?;
             all.push(Rendered {
                 given,
                 revision,
-                scene,
+                snapshot,
             });
         }
         Ok(all)
@@ -71,12 +71,12 @@ impl Render {
         for Rendered {
             given,
             revision,
-            scene,
+            snapshot,
         } in self.files.run(flags).await?
         {
-            let owner = scene.map_or_else(
+            let owner = snapshot.map_or_else(
                 || Owner::new(&given.bundle.key, None),
-                |scene| scene.target.owner,
+                |snapshot| snapshot.target.owner,
             );
             let mut members = Vec::from_iter(revision.all());
             members.sort_by_key(|member| Step::of(&member.id.kind, &member.directives));

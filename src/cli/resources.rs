@@ -3,10 +3,10 @@
 use super::{
     Connection, DONE, Error, Outcome,
     output::{Output, harmless, table},
-    scene::Scene,
+    snapshot::Snapshot,
 };
 use crate::{
-    api::{Action, READY, Reason},
+    api::{ChangeAction, READY, Reason},
     cluster::{Applier, ApplyError, Attempt, FAN_OUT},
     manifest::{Member, ObjectId, Revision, changed_paths},
     plan::{self, Need, Seen},
@@ -34,9 +34,9 @@ pub struct Releases {
 
 impl Resources {
     pub async fn run(self, connection: &Connection) -> Outcome {
-        let scene = Scene::of_live(connection, &self.name).await?;
+        let snapshot = Snapshot::of_live(connection, &self.name).await?;
         // A conflict keeps the newest revision from coming into force, so only that one can show it.
-        let is_refused = scene
+        let is_refused = snapshot
             .given
             .bundle
             .status()
@@ -44,18 +44,18 @@ impl Resources {
             .is_some_and(|ready| {
                 ready.reason.as_deref() == Some(Reason::OwnershipConflict.as_str())
             });
-        let revision = match scene.ledger.in_force().filter(|_| !is_refused) {
-            Some(entry) => scene.load(entry.stored.revision).await?,
-            None => scene.desired().await?,
+        let revision = match snapshot.ledger.in_force().filter(|_| !is_refused) {
+            Some(entry) => snapshot.load(entry.stored.revision).await?,
+            None => snapshot.desired().await?,
         };
-        let seen = scene.look(&revision).await?;
+        let seen = snapshot.look(&revision).await?;
         let mut rows: Vec<_> = stream::iter(&revision.members)
-            .map(|member| state_of(&scene, &revision, &seen, member))
+            .map(|member| state_of(&snapshot, &revision, &seen, member))
             .buffered(FAN_OUT)
             .collect()
             .await;
         rows.extend(
-            plan::removals(&seen, Some(&revision), &scene.given.bundle.spec)
+            plan::removals(&seen, Some(&revision), &snapshot.given.bundle.spec)
                 .into_iter()
                 .map(|removal| (removal.id, "extra", String::new())),
         );
@@ -85,17 +85,17 @@ impl Resources {
 
 type Row = (ObjectId, &'static str, String);
 
-async fn state_of(scene: &Scene, revision: &Revision, seen: &Seen, member: &Member) -> Row {
+async fn state_of(snapshot: &Snapshot, revision: &Revision, seen: &Seen, member: &Member) -> Row {
     let observed = seen.get(&member.id).map(AsRef::as_ref);
-    if plan::need(member, observed, scene.ledger.receipt(member)) == Need::Nothing {
+    if plan::need(member, observed, snapshot.ledger.receipt(member)) == Need::Nothing {
         return (member.id.clone(), "correct", String::new());
     }
     let applier = Applier {
-        target: &scene.target,
-        spec: &scene.given.bundle.spec,
+        target: &snapshot.target,
+        spec: &snapshot.given.bundle.spec,
         revision: revision.digest,
     };
-    let receipt = scene.ledger.receipts.get(&member.id.fingerprint());
+    let receipt = snapshot.ledger.receipts.get(&member.id.fingerprint());
     let (state, detail) = match applier
         .apply(Attempt {
             member,
@@ -107,7 +107,7 @@ async fn state_of(scene: &Scene, revision: &Revision, seen: &Seen, member: &Memb
         })
         .await
     {
-        Ok(outcome) if outcome.action == Some(Action::Create) => ("missing", String::new()),
+        Ok(outcome) if outcome.action == Some(ChangeAction::Create) => ("missing", String::new()),
         Ok(outcome) => match outcome
             .before
             .map(|before| changed_paths(&before, &outcome.after))

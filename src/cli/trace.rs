@@ -4,7 +4,7 @@ use super::{
     Connection, DONE, Error, Outcome,
     input::Given,
     output::{Output, harmless},
-    scene::Scene,
+    snapshot::Snapshot,
 };
 use crate::{
     api::{Bundle, Reason, Source, items, marks, text},
@@ -53,7 +53,7 @@ impl Trace {
                 ))
             })?;
         let (status, key) = (bundle.status(), bundle.key.clone());
-        let scene = Scene::open(
+        let snapshot = Snapshot::open(
             connection,
             Given {
                 bundle: Arc::new(bundle),
@@ -62,8 +62,8 @@ impl Trace {
         )
         .await?;
         let mut place = None;
-        if let Some(entry) = scene.ledger.in_force() {
-            place = scene
+        if let Some(entry) = snapshot.ledger.in_force() {
+            place = snapshot
                 .load(entry.stored.revision)
                 .await?
                 .member(&id)
@@ -77,7 +77,7 @@ impl Trace {
         let (source, origin) = (
             index.map(|index| &status.sources[index]),
             index
-                .and_then(|index| scene.given.bundle.spec.sources.get(index))
+                .and_then(|index| snapshot.given.bundle.spec.sources.get(index))
                 .map(Source::origin),
         );
         let lines = [

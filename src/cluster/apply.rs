@@ -6,7 +6,7 @@
 
 use super::{Address, ApiError, ApplyError, PatchKind, Target};
 use crate::{
-    api::{Action, Digest, Reason, Spec, marks, text},
+    api::{ChangeAction, Digest, Reason, Spec, marks, text},
     manifest::{ApplyMode, Member, managed, pointer},
     plan::{self, Claim, Observed, Receipt, Replicas},
 };
@@ -38,7 +38,7 @@ pub struct Attempt<'a> {
 
 pub struct Outcome {
     /// `None` where the object was left alone.
-    pub action: Option<Action>,
+    pub action: Option<ChangeAction>,
     /// The object is someone else's.
     pub guest: bool,
     pub before: Option<Value>,
@@ -88,7 +88,7 @@ impl Applier<'_> {
                 }
                 (Some(_), _) => self.claim(&mut this).await,
                 (None, Some(observed)) if !read => {
-                    self.update(&mut this, observed.clone(), Action::Update)
+                    self.update(&mut this, observed.clone(), ChangeAction::Update)
                         .await
                 }
                 (None, _) => self.create(&mut this).await,
@@ -136,7 +136,7 @@ impl Applier<'_> {
         self.note_cause(this, None);
         let after = self.send(this, "1").await?;
         Ok(Outcome {
-            action: Some(Action::Create),
+            action: Some(ChangeAction::Create),
             guest: false,
             before: None,
             after,
@@ -154,8 +154,8 @@ impl Applier<'_> {
         let is_labelled = live["metadata"]["labels"][marks::PART_OF] == owner.set_id;
         let action = match plan::claim(member, &live, receipt, owner, self.spec) {
             Claim::Refuse(cause) => return Err(ApplyError::Conflict(cause)),
-            Claim::Take => Action::Adopt,
-            Claim::Ours if member.directives.mode == ApplyMode::Own => Action::Update,
+            Claim::Take => ChangeAction::Adopt,
+            Claim::Ours if member.directives.mode == ApplyMode::Own => ChangeAction::Update,
             Claim::Ours | Claim::Use => {
                 return Ok(Outcome {
                     action: None,
@@ -172,9 +172,9 @@ impl Applier<'_> {
             }
         }
         member.mark(&mut this.body, owner);
-        let sweeps_manual = self.spec.drift.remove_manual_fields && action == Action::Update;
+        let sweeps_manual = self.spec.drift.remove_manual_fields && action == ChangeAction::Update;
         let gives = |entry: &Value| {
-            plan::is_former_applier(entry, action == Action::Adopt)
+            plan::is_former_applier(entry, action == ChangeAction::Adopt)
                 || sweeps_manual
                     && plan::MANUAL_MANAGERS.contains(&managed::manager(entry))
                     && managed::is_main(entry)
@@ -218,7 +218,7 @@ impl Applier<'_> {
         &self,
         this: &mut Try<'_>,
         mut observed: Observed,
-        action: Action,
+        action: ChangeAction,
     ) -> Result<Outcome, ApplyError> {
         let Attempt {
             member,
@@ -291,7 +291,7 @@ impl Applier<'_> {
         error: ApiError,
     ) -> Result<Value, ApiError> {
         let live = this.live.as_ref().unwrap_or(&Value::Null);
-        let Some(cleared) = plan::clear_obstacles(live, &this.body, error.causes()) else {
+        let Some(cleared) = plan::clear_conflicting_fields(live, &this.body, error.causes()) else {
             return Err(error);
         };
         self.validate_afresh(this).await?;
@@ -333,7 +333,7 @@ impl Applier<'_> {
         }
         if dry_run {
             return Ok(Outcome {
-                action: Some(Action::Replace),
+                action: Some(ChangeAction::Replace),
                 guest: false,
                 before: this.live.take(),
                 after: this.body.clone(),
@@ -354,7 +354,7 @@ impl Applier<'_> {
         }
         this.body = member.marked(&self.target.owner);
         Ok(Outcome {
-            action: Some(Action::Replace),
+            action: Some(ChangeAction::Replace),
             ..self.create(this).await?
         })
     }

@@ -2,7 +2,7 @@
 
 use super::{Address, Applier, ApplyError, Attempt, Outcome, PatchKind};
 use crate::{
-    api::{Action, Adopt, marks},
+    api::{Adopt, ChangeAction, marks},
     manifest::managed,
 };
 use serde_json::Value;
@@ -76,7 +76,7 @@ impl Applier<'_> {
             answer => answer?,
         };
         Ok(Outcome {
-            action: Some(Action::Update),
+            action: Some(ChangeAction::Update),
             guest: true,
             before: Some(live),
             after,

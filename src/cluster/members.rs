@@ -1,6 +1,6 @@
 //! The cache of one kind's members, for all bundles at once.
 
-use super::{Kind, Query, feed::Sink, is_later};
+use super::{Kind, Query, is_later, watch::Sink};
 use crate::{
     api::{BundleKey, Digest, Fingerprint, marks, text},
     manifest::{GroupKind, ObjectId},
@@ -16,13 +16,13 @@ use tokio::sync::Notify;
 
 /// The bundles that this process reconciles, by the labels that their members carry.
 #[derive(Default)]
-pub struct Roster {
+pub struct MemberIndex {
     /// Other processes reconcile other bundles, whose members are not cached.
     pub is_shard: bool,
     wakers: Mutex<HashMap<Fingerprint, Arc<Notify>>>,
 }
 
-impl Roster {
+impl MemberIndex {
     pub fn new(is_shard: bool) -> Arc<Self> {
         Arc::new(Self {
             is_shard,
@@ -30,26 +30,26 @@ impl Roster {
         })
     }
 
-    pub fn enrol(&self, key: &BundleKey, waker: Option<Arc<Notify>>) {
-        let seat = seat(&key.namespace, &marks::label_value(&key.name));
+    pub fn register(&self, key: &BundleKey, waker: Option<Arc<Notify>>) {
+        let bundle_key = bundle_key(&key.namespace, &marks::label_value(&key.name));
         match waker {
-            Some(waker) => self.wakers.lock().insert(seat, waker),
-            None => self.wakers.lock().remove(&seat),
+            Some(waker) => self.wakers.lock().insert(bundle_key, waker),
+            None => self.wakers.lock().remove(&bundle_key),
         };
     }
 
-    fn has(&self, seat: Fingerprint) -> bool {
-        self.wakers.lock().contains_key(&seat)
+    fn has(&self, bundle_key: Fingerprint) -> bool {
+        self.wakers.lock().contains_key(&bundle_key)
     }
 
-    fn wake(&self, seat: Fingerprint) {
-        if let Some(waker) = self.wakers.lock().get(&seat) {
+    fn wake(&self, bundle_key: Fingerprint) {
+        if let Some(waker) = self.wakers.lock().get(&bundle_key) {
             waker.notify_one();
         }
     }
 }
 
-fn seat(namespace: &str, name_label: &str) -> Fingerprint {
+fn bundle_key(namespace: &str, name_label: &str) -> Fingerprint {
     Digest::of([namespace, name_label]).fingerprint()
 }
 
@@ -60,10 +60,10 @@ fn set_key(set_id: &str) -> Fingerprint {
 #[derive(Clone, Copy, PartialEq)]
 struct Holder {
     set: Fingerprint,
-    seat: Fingerprint,
+    bundle_key: Fingerprint,
 }
 
-pub struct Sighting {
+pub struct CachedMember {
     id: ObjectId,
     holder: Holder,
     observed: Observed,
@@ -71,7 +71,7 @@ pub struct Sighting {
 
 pub struct Store {
     kind: GroupKind,
-    roster: Arc<Roster>,
+    index: Arc<MemberIndex>,
     contents: Mutex<Contents>,
 }
 
@@ -102,10 +102,10 @@ impl Contents {
 }
 
 impl Store {
-    pub fn new(kind: &GroupKind, roster: Arc<Roster>) -> Self {
+    pub fn new(kind: &GroupKind, index: Arc<MemberIndex>) -> Self {
         Self {
             kind: kind.clone(),
-            roster,
+            index,
             contents: Mutex::default(),
         }
     }
@@ -126,12 +126,12 @@ impl Store {
 
     /// Takes in the answer to a request of ours, so that the next reconcile does not act on what came before it.
     pub fn learn(&self, object: &Value, missed_by_watch: bool) {
-        let Some(sighting) = self.condense(object) else {
+        let Some(member) = self.condense(object) else {
             return;
         };
         let mut contents = self.contents.lock();
-        if missed_by_watch || is_later(&sighting.observed.version, &contents.version) {
-            self.put(&mut contents, sighting, false);
+        if missed_by_watch || is_later(&member.observed.version, &contents.version) {
+            self.put(&mut contents, member, false);
         }
     }
 
@@ -148,11 +148,11 @@ impl Store {
     fn put(
         &self,
         contents: &mut Contents,
-        Sighting {
+        CachedMember {
             id,
             holder,
             mut observed,
-        }: Sighting,
+        }: CachedMember,
         wake: bool,
     ) {
         if let Some(earlier) = contents.get(&id) {
@@ -162,7 +162,9 @@ impl Store {
             observed = observed.following(earlier);
         }
         let observed = Arc::new(observed);
-        if self.kind.runs_to_an_end() && observed.health.is_final() && self.roster.has(holder.seat)
+        if self.kind.runs_to_an_end()
+            && observed.health.is_final()
+            && self.index.has(holder.bundle_key)
         {
             contents
                 .endings
@@ -171,7 +173,7 @@ impl Store {
                 .insert(id.clone(), observed.clone());
         }
         if let Some(former) = contents.remove(&id).filter(|former| *former != holder) {
-            self.roster.wake(former.seat);
+            self.index.wake(former.bundle_key);
         }
         contents.holders.insert(id.clone(), holder);
         contents
@@ -180,7 +182,7 @@ impl Store {
             .or_default()
             .insert(id, observed);
         if wake {
-            self.roster.wake(holder.seat);
+            self.index.wake(holder.bundle_key);
         }
     }
 
@@ -189,13 +191,13 @@ impl Store {
             .get(id)
             .is_some_and(|kept| !version.is_empty() && is_later(&kept.version, version));
         if !is_newer && let Some(holder) = contents.remove(id) {
-            self.roster.wake(holder.seat);
+            self.index.wake(holder.bundle_key);
         }
     }
 }
 
 impl Sink for Store {
-    type Item = Sighting;
+    type Item = CachedMember;
 
     fn query(kind: &Kind) -> Query<'static> {
         const MEMBERS: &str = "applyset.kubernetes.io/part-of,manifestbundle.dev/name";
@@ -206,21 +208,21 @@ impl Sink for Store {
         }
     }
 
-    fn condense(&self, object: &Value) -> Option<Sighting> {
+    fn condense(&self, object: &Value) -> Option<CachedMember> {
         let labels = &object["metadata"]["labels"];
         let holder = Holder {
             set: set_key(labels[marks::PART_OF].as_str()?),
-            seat: seat(text(&labels[marks::NAMESPACE]), text(&labels[marks::NAME])),
+            bundle_key: bundle_key(text(&labels[marks::NAMESPACE]), text(&labels[marks::NAME])),
         };
-        let is_wanted = !self.roster.is_shard || self.roster.has(holder.seat);
-        is_wanted.then(|| Sighting {
+        let is_wanted = !self.index.is_shard || self.index.has(holder.bundle_key);
+        is_wanted.then(|| CachedMember {
             id: ObjectId::in_kind(self.kind.clone(), object),
             holder,
             observed: Observed::of(&self.kind, object),
         })
     }
 
-    fn reset(&self, items: Vec<Sighting>, version: &str) {
+    fn reset(&self, items: Vec<CachedMember>, version: &str) {
         let mut contents = self.contents.lock();
         let listed: HashSet<&ObjectId> = items.iter().map(|item| &item.id).collect();
         for gone in Vec::from_iter(
@@ -241,13 +243,13 @@ impl Sink for Store {
     }
 
     fn update(&self, object: &Value, deleted: bool) {
-        let (sighting, version) = (
+        let (member, version) = (
             self.condense(object).filter(|_| !deleted),
             text(&object["metadata"]["resourceVersion"]),
         );
         let mut contents = self.contents.lock();
-        match sighting {
-            Some(sighting) => self.put(&mut contents, sighting, true),
+        match member {
+            Some(member) => self.put(&mut contents, member, true),
             None => self.drop_as_of(
                 &mut contents,
                 &ObjectId::in_kind(self.kind.clone(), object),
@@ -262,6 +264,6 @@ impl Sink for Store {
             .lock()
             .holders
             .values()
-            .for_each(|holder| self.roster.wake(holder.seat));
+            .for_each(|holder| self.index.wake(holder.bundle_key));
     }
 }

@@ -7,7 +7,6 @@ mod apply_error;
 mod connect;
 mod error;
 mod events;
-mod feed;
 mod fence;
 mod fields;
 mod kinds;
@@ -20,6 +19,7 @@ mod status;
 mod storage;
 mod triggers;
 mod view;
+mod watch;
 
 pub use address::Address;
 pub use api::{Api, PatchKind, Query};
@@ -33,7 +33,7 @@ pub use kinds::{Kind, Kinds};
 pub use kubeconfig::ExecRule;
 #[cfg(feature = "__fuzz")]
 pub use kubeconfig::confine as confine_kubeconfig;
-pub use members::Roster;
+pub use members::MemberIndex;
 pub use reader::Reader;
 pub use remote::Remotes;
 pub use remove::{remove, withdraw_fields};
@@ -58,11 +58,11 @@ pub struct Cluster {
 }
 
 struct Watches {
-    roster: Arc<Roster>,
+    index: Arc<MemberIndex>,
     /// Cluster-wide watches are not even tried.
     by_namespace: bool,
-    members: feed::Feeds<members::Store>,
-    triggers: feed::Feeds<triggers::Board>,
+    members: watch::WatchSet<members::Store>,
+    triggers: watch::WatchSet<triggers::Subscriptions>,
 }
 
 impl Cluster {
@@ -74,9 +74,9 @@ impl Cluster {
         })
     }
 
-    pub fn watched(api: Api, roster: Arc<Roster>, by_namespace: bool) -> Arc<Self> {
+    pub fn watched(api: Api, index: Arc<MemberIndex>, by_namespace: bool) -> Arc<Self> {
         let watches = Watches {
-            roster,
+            index,
             by_namespace,
             members: Default::default(),
             triggers: Default::default(),

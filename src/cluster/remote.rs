@@ -1,8 +1,8 @@
 //! Clusters that bundles reach by a kubeconfig of their own.
 
 use super::{
-    Address, Api, ApiError, Cluster, ExecRule, Fence, Kind, Query, Reader, Roster, Target, connect,
-    kubeconfig,
+    Address, Api, ApiError, Cluster, ExecRule, Fence, Kind, MemberIndex, Query, Reader, Target,
+    connect, kubeconfig,
 };
 use crate::{
     api::{Bundle, Digest, Failure, KubeConfig, Owner, Reason, Retry, text},
@@ -21,7 +21,7 @@ pub struct Remotes {
     pub exec_rules: Vec<ExecRule>,
     pub timeout: Duration,
     /// `None` in a process that only looks once.
-    pub watching: Option<(Arc<Roster>, Arc<Fence>)>,
+    pub watching: Option<(Arc<MemberIndex>, Arc<Fence>)>,
     /// Tells this cluster's bundles from another's. Found out where it is not given.
     pub home_id: tokio::sync::OnceCell<String>,
     pub open: Mutex<HashMap<Digest, (Weak<Cluster>, String)>>,
@@ -192,8 +192,8 @@ impl Remotes {
         };
         let id = format!("{id} {server}");
         Ok(match &self.watching {
-            Some((roster, fence)) => (
-                Cluster::watched(api.behind(fence), roster.clone(), false),
+            Some((index, fence)) => (
+                Cluster::watched(api.behind(fence), index.clone(), false),
                 id,
             ),
             None => (Cluster::unwatched(api), id),

@@ -3,7 +3,7 @@
 
 use super::{
     Cluster, Kind, Query,
-    feed::{Feed, Sink, State},
+    watch::{Sink, State, Watch},
 };
 use crate::manifest::{GroupKind, ObjectId};
 use parking_lot::Mutex;
@@ -32,12 +32,12 @@ impl Signal {
     }
 }
 
-pub struct Board {
+pub struct Subscriptions {
     kind: GroupKind,
     signals: Mutex<HashMap<ObjectId, Vec<Arc<Signal>>>>,
 }
 
-impl Sink for Board {
+impl Sink for Subscriptions {
     type Item = ();
 
     fn query(_: &Kind) -> Query<'static> {
@@ -80,7 +80,7 @@ pub struct Trigger {
     id: ObjectId,
     signal: Arc<Signal>,
     /// The last one covers the object, unless it is denied too. The others are held so as not to be asked again.
-    feeds: Vec<Arc<Feed<Board>>>,
+    watches: Vec<Arc<Watch<Subscriptions>>>,
     set_at: Instant,
 }
 
@@ -93,7 +93,7 @@ impl Trigger {
         let mut trigger = Self {
             id: id.clone(),
             signal,
-            feeds: Vec::new(),
+            watches: Vec::new(),
             set_at: Instant::now(),
         };
         let Some(watches) = &cluster.watches else {
@@ -101,21 +101,23 @@ impl Trigger {
         };
         let wide = (!watches.by_namespace || id.namespace.is_none()).then_some(None);
         for namespace in wide.into_iter().chain(id.namespace.clone().map(Some)) {
-            let board = || Board {
+            let subscriptions = || Subscriptions {
                 kind: id.kind.clone(),
                 signals: Mutex::default(),
             };
-            let feed = watches
-                .triggers
-                .hold(cluster, &(id.kind.clone(), namespace), board);
-            let state = feed.state().await;
-            feed.sink
+            let watch =
+                watches
+                    .triggers
+                    .hold(cluster, &(id.kind.clone(), namespace), subscriptions);
+            let state = watch.state().await;
+            watch
+                .sink
                 .signals
                 .lock()
                 .entry(id.clone())
                 .or_default()
                 .push(trigger.signal.clone());
-            trigger.feeds.push(feed);
+            trigger.watches.push(watch);
             if !matches!(state, State::Denied) {
                 break;
             }
@@ -125,9 +127,9 @@ impl Trigger {
 
     /// When to look again, where no watch covers the object.
     pub fn poll_at(&self) -> Option<Instant> {
-        self.feeds
+        self.watches
             .iter()
-            .all(|feed| feed.is_denied())
+            .all(|watch| watch.is_denied())
             .then_some(self.set_at + POLL_INTERVAL)
     }
 
@@ -144,8 +146,8 @@ impl Trigger {
 
 impl Drop for Trigger {
     fn drop(&mut self) {
-        for feed in &self.feeds {
-            let mut signals = feed.sink.signals.lock();
+        for watch in &self.watches {
+            let mut signals = watch.sink.signals.lock();
             let mut others = signals.remove(&self.id).unwrap_or_default();
             others.retain(|signal| !Arc::ptr_eq(signal, &self.signal));
             if !others.is_empty() {

@@ -1,9 +1,9 @@
 //! One bundle's view of its members: from shared watches where there may be some, else from lists of its own.
 
 use super::{
-    Address, ApiError, Query, Roster, Target,
-    feed::{Feed, Scope, Sink, State},
+    Address, ApiError, MemberIndex, Query, Target,
     members::Store,
+    watch::{Scope, Sink, State, Watch},
 };
 use crate::{
     api::{Failure, Reason, marks},
@@ -18,7 +18,7 @@ use std::{
 
 #[derive(Default)]
 pub struct View {
-    feeds: HashMap<Scope, Arc<Feed<Store>>>,
+    watches: HashMap<Scope, Arc<Watch<Store>>>,
     /// The watches were running before this shard took the bundle on, and have passed its members over.
     pub joined_late: bool,
 }
@@ -61,7 +61,7 @@ impl View {
 
     /// Lets go of the watches that the inventory no longer needs.
     pub fn fit(&mut self, inventory: &Inventory) {
-        self.feeds.retain(|(kind, namespace), _| {
+        self.watches.retain(|(kind, namespace), _| {
             inventory.kinds.contains(kind)
                 && namespace
                     .as_ref()
@@ -77,7 +77,7 @@ impl View {
         sight: &mut Sight,
     ) -> Result<(), ApiError> {
         let Some(kind) = target.cluster.kinds.any(id).await? else {
-            self.feeds.retain(|(kind, _), _| kind != id);
+            self.watches.retain(|(kind, _), _| kind != id);
             return Ok(());
         };
         let is_wide = !kind.namespaced
@@ -88,14 +88,14 @@ impl View {
                 .is_some_and(|watches| !watches.by_namespace);
         if is_wide
             && self
-                .read_feed(target, &Address::all(&kind, None), sight)
+                .read_watch(target, &Address::all(&kind, None), sight)
                 .await?
         {
             return Ok(());
         }
         for address in addresses(&kind, &inventory.namespaces) {
-            if !kind.namespaced || !self.read_feed(target, &address, sight).await? {
-                let store = Store::new(id, Roster::new(false));
+            if !kind.namespaced || !self.read_watch(target, &address, sight).await? {
+                let store = Store::new(id, MemberIndex::new(false));
                 list_members(&target.api, target, &address, |object| {
                     store.learn(&object, true)
                 })
@@ -108,7 +108,7 @@ impl View {
     }
 
     /// Says whether a watch covers the address.
-    async fn read_feed(
+    async fn read_watch(
         &mut self,
         target: &Target,
         address: &Address,
@@ -118,21 +118,22 @@ impl View {
             return Ok(false);
         };
         let scope = (address.kind.id.clone(), address.namespace.clone());
-        let feed = watches.members.hold(&target.cluster, &scope, || {
-            Store::new(&scope.0, watches.roster.clone())
+        let watch = watches.members.hold(&target.cluster, &scope, || {
+            Store::new(&scope.0, watches.index.clone())
         });
-        self.feeds.insert(scope, feed.clone());
-        let state = feed.state().await;
+        self.watches.insert(scope, watch.clone());
+        let state = watch.state().await;
         if matches!(state, State::Denied) {
             return Ok(false);
         }
-        if self.joined_late && watches.roster.is_shard {
+        if self.joined_late && watches.index.is_shard {
             list_members(&target.cluster.api, target, address, |object| {
-                feed.sink.learn(&object, true)
+                watch.sink.learn(&object, true)
             })
             .await?;
         }
-        feed.sink
+        watch
+            .sink
             .read(&target.owner.set_id, &mut sight.seen, &mut sight.endings);
         if let State::Failing(error) = state {
             Err(error)
@@ -146,8 +147,8 @@ impl View {
             .into_iter()
             .flatten();
         scopes
-            .filter_map(|namespace| self.feeds.get(&(id.kind.clone(), namespace)))
-            .map(|feed| &feed.sink)
+            .filter_map(|namespace| self.watches.get(&(id.kind.clone(), namespace)))
+            .map(|watch| &watch.sink)
     }
 
     /// Takes in the answer to a request of ours.
@@ -184,10 +185,10 @@ impl View {
         };
         let mut vacant = true;
         for address in addresses(&kind, namespaces) {
-            let is_watched = self.feeds.iter().any(|((kind, namespace), feed)| {
+            let is_watched = self.watches.iter().any(|((kind, namespace), watch)| {
                 kind == id
                     && (namespace.is_none() || *namespace == address.namespace)
-                    && !feed.is_denied()
+                    && !watch.is_denied()
             });
             let api = if is_watched {
                 &target.cluster.api

@@ -125,8 +125,8 @@ impl Dispatcher {
             None if is_ours => {
                 let slot = Slot::new(bundle.clone(), self.has_listed);
                 self.context
-                    .roster
-                    .enrol(&bundle.key, Some(slot.waker.clone()));
+                    .index
+                    .register(&bundle.key, Some(slot.waker.clone()));
                 self.slots.insert(bundle.key.clone(), slot.clone());
                 self.unstarted.push(slot);
             }
@@ -154,7 +154,7 @@ impl Dispatcher {
 
     fn dismiss(&mut self, key: &BundleKey) {
         if let Some(slot) = self.slots.remove(key) {
-            self.context.roster.enrol(key, None);
+            self.context.index.register(key, None);
             slot.dismiss();
         }
     }

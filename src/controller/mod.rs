@@ -42,7 +42,7 @@ pub use options::Options;
 
 use crate::{
     api::crd_yaml,
-    cluster::{Api, Cluster, Fence, Remotes, Roster, connect},
+    cluster::{Api, Cluster, Fence, MemberIndex, Remotes, connect},
     metrics::METRICS,
     render::run_if_child,
     source::{Fetcher, Network},
@@ -70,7 +70,7 @@ struct Context {
     options: Options,
     home: Arc<Cluster>,
     remotes: Remotes,
-    roster: Arc<Roster>,
+    index: Arc<MemberIndex>,
     peers: dispatch::Peers,
     fetcher: Fetcher,
     /// Turns for passes that take a change in. Repairs have their own, so that they never queue behind installs.
@@ -183,8 +183,8 @@ async fn run(options: Options) -> Result<(), RunError> {
 
 impl Context {
     fn new(client: kube::Client, options: Options) -> Self {
-        let (roster, fence) = (
-            Roster::new(options.watch_label_selector.is_some()),
+        let (index, fence) = (
+            MemberIndex::new(options.watch_label_selector.is_some()),
             Arc::<Fence>::default(),
         );
         let (network, timeout) = (
@@ -194,14 +194,14 @@ impl Context {
         Self {
             home: Cluster::watched(
                 Api::new(client, timeout).behind(&fence),
-                roster.clone(),
+                index.clone(),
                 options.watch_namespace.is_some(),
             ),
             remotes: Remotes {
                 network: network.clone(),
                 exec_rules: options.allow_kubeconfig_exec.clone(),
                 timeout,
-                watching: Some((roster.clone(), fence.clone())),
+                watching: Some((index.clone(), fence.clone())),
                 home_id: tokio::sync::OnceCell::new_with(options.cluster_id.clone()),
                 open: Default::default(),
             },
@@ -211,7 +211,7 @@ impl Context {
             upkeep_turns: Semaphore::new(options.concurrency.get()),
             running: RwLock::default(),
             contact: http::Contact::default(),
-            roster,
+            index,
             fence,
             options,
         }

@@ -2,7 +2,7 @@
 
 use super::drift::{manual_fields, rival};
 use crate::{
-    api::{Action, DriftMode, Failure, Reason, Retry, first_few},
+    api::{ChangeAction, DriftMode, Failure, Reason, Retry, first_few},
     cluster::{Applier, Attempt, Outcome},
     manifest::{Member, changed_paths, managed},
     plan::{Need, Observed, Receipt, Replicas},
@@ -96,7 +96,7 @@ impl Task<'_> {
         let outcome = apply(attempt).await?;
         let story = match outcome.action {
             None => return Ok(Tended::InSync(outcome)),
-            Some(Action::Create) => self.describe(None),
+            Some(ChangeAction::Create) => self.describe(None),
             Some(_) => self.describe(Some(
                 &outcome
                     .before

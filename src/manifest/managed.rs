@@ -70,9 +70,13 @@ pub fn paths(entry: &Value, object: &Value) -> Vec<String> {
     found
 }
 
-/// The entries, with the fields of those that `gives` picks moved to `heir`. The heir's next apply then removes those
+/// The entries, with the fields of those that `gives` picks moved to `successor`. The successor's next apply then removes those
 /// that it does not state. `None` where no entry is picked.
-pub fn inherit(object: &Value, heir: &str, gives: impl Fn(&Value) -> bool) -> Option<Vec<Value>> {
+pub fn inherit(
+    object: &Value,
+    successor: &str,
+    gives: impl Fn(&Value) -> bool,
+) -> Option<Vec<Value>> {
     fn unite(into: &mut Value, from: &Value) {
         let (Some(into), Some(from)) = (into.as_object_mut(), from.as_object()) else {
             return;
@@ -81,10 +85,10 @@ pub fn inherit(object: &Value, heir: &str, gives: impl Fn(&Value) -> bool) -> Op
             unite(into.entry(key).or_insert(json!({})), below);
         }
     }
-    let moves = |entry: &Value| is_applied_by(entry, heir) || gives(entry);
+    let moves = |entry: &Value| is_applied_by(entry, successor) || gives(entry);
     entries(object)
         .iter()
-        .find(|entry| !is_applied_by(entry, heir) && gives(entry))?;
+        .find(|entry| !is_applied_by(entry, successor) && gives(entry))?;
     let (moved, mut kept): (Vec<Value>, Vec<Value>) =
         entries(object).iter().cloned().partition(moves);
     let mut fields = json!({});
@@ -92,7 +96,7 @@ pub fn inherit(object: &Value, heir: &str, gives: impl Fn(&Value) -> bool) -> Op
         .iter()
         .for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
     kept.push(json!({
-        "manager": heir, "operation": "Apply", "apiVersion": object["apiVersion"],
+        "manager": successor, "operation": "Apply", "apiVersion": object["apiVersion"],
         "time": moved[0]["time"], "fieldsType": "FieldsV1", "fieldsV1": fields,
     }));
     Some(kept)

@@ -2,7 +2,8 @@
 
 use crate::{
     api::{
-        Action, Bundle, Digest, DriftMode, Failure, Plan, PlannedChange, Reason, items, truncate,
+        Bundle, ChangeAction, Digest, DriftMode, Failure, Plan, PlannedChange, Reason, items,
+        truncate,
     },
     cluster::{Address, ApiError, Applier, ApplyError, Attempt, FAN_OUT, GRANT_LEAD, Target},
     manifest::{Member, ObjectId, Revision, changed_paths},
@@ -28,7 +29,7 @@ pub struct Proposal<'a> {
 /// What would happen to one object.
 pub struct Preview {
     pub id: ObjectId,
-    pub action: Action,
+    pub action: ChangeAction,
     pub paths: Vec<String>,
     /// The object before and after, where they were asked for.
     pub before: Option<Value>,
@@ -40,7 +41,7 @@ impl Preview {
     pub fn of_withdrawal(id: ObjectId) -> Self {
         Self {
             id,
-            action: Action::Release,
+            action: ChangeAction::Release,
             paths: Vec::new(),
             before: None,
             after: None,
@@ -49,9 +50,9 @@ impl Preview {
 
     pub fn of_removal(removal: &Removal) -> Self {
         let action = if removal.keep {
-            Action::Release
+            ChangeAction::Release
         } else {
-            Action::Delete
+            ChangeAction::Delete
         };
         Self {
             id: removal.id.clone(),
@@ -136,9 +137,9 @@ impl Proposal<'_> {
             Err(error) if self.is_put_off(member, &error, changed) => {
                 Box::pin(self.check_elsewhere(member, &error)).await?;
                 let action = if attempt.observed.is_some() {
-                    Action::Update
+                    ChangeAction::Update
                 } else {
-                    Action::Create
+                    ChangeAction::Create
                 };
                 (Some(action), None, member.marked(&self.target.owner))
             }
@@ -160,7 +161,7 @@ impl Proposal<'_> {
         };
         let compared = before
             .as_ref()
-            .filter(|_| action != Some(Action::Replace) && detail >= Detail::Paths);
+            .filter(|_| action != Some(ChangeAction::Replace) && detail >= Detail::Paths);
         let paths = compared.map(|before| changed_paths(before, &after));
         let keeps = detail == Detail::Objects;
         let action = action.filter(|_| paths.as_ref().is_none_or(|paths| !paths.is_empty()));
@@ -324,7 +325,7 @@ impl Proposal<'_> {
                 .map(Preview::of_withdrawal),
         );
         previews.sort_by(|a, b| (a.action, &a.id).cmp(&(b.action, &b.id)));
-        let count = |actions: &[Action]| {
+        let count = |actions: &[ChangeAction]| {
             previews
                 .iter()
                 .filter(|preview| actions.contains(&preview.action))
@@ -345,14 +346,14 @@ impl Proposal<'_> {
         };
         Plan {
             revision: self.plan_digest(removals).into(),
-            create: count(&[Action::Create]),
+            create: count(&[ChangeAction::Create]),
             update: count(&[
-                Action::Update,
-                Action::Replace,
-                Action::Adopt,
-                Action::Release,
+                ChangeAction::Update,
+                ChangeAction::Replace,
+                ChangeAction::Adopt,
+                ChangeAction::Release,
             ]),
-            delete: count(&[Action::Delete]),
+            delete: count(&[ChangeAction::Delete]),
             changes: previews
                 .iter()
                 .take(MAX_LISTED_CHANGES)

@@ -1,6 +1,6 @@
 //! Whether an object that exists may be written.
 
-use super::{Receipt, obstacle::MANAGER};
+use super::{Receipt, conflicting_fields::MANAGER};
 use crate::{
     api::{Adopt, Digest, Owner, Spec, marks, text},
     manifest::{ApplyMode, Member, managed},

@@ -84,21 +84,24 @@ fn a_takeover_deletes_nothing_restarts_nothing_and_starts_no_fight() {
 }
 
 #[test]
-fn what_an_heir_wants_is_spared_until_it_is_taken_or_no_longer_wanted() {
+fn what_a_successor_wants_is_spared_until_it_is_taken_or_no_longer_wanted() {
     let t = Test::new();
     t.install("old", json!({"resources": config_maps(4)}));
-    let (uid, heir) = (
+    let (uid, successor) = (
         t.uid("ConfigMap/c1"),
         |wanted: &[Value]| json!({"suspend": true, "takeOverFrom": [{"name": "old"}], "resources": wanted}),
     );
-    t.bundle("new", heir(&config_maps(3)[1..]));
+    t.bundle("new", successor(&config_maps(3)[1..]));
     t.install("old", json!({"resources": config_maps(1)}));
     assert!(t.exists("ConfigMap/c2") && !t.exists("ConfigMap/c3"));
-    t.bundle("new", heir(&[config_map("c1", "2")]));
+    t.bundle("new", successor(&[config_map("c1", "2")]));
     t.gone("ConfigMap/c2");
     t.delete("ManifestBundle/old");
     t.gone("ManifestBundle/old");
-    t.install("new", heir(&[config_map("c1", "2")]).with("suspend", false));
+    t.install(
+        "new",
+        successor(&[config_map("c1", "2")]).with("suspend", false),
+    );
     assert_eq!(t.uid("ConfigMap/c1"), uid);
 }
 

@@ -11,7 +11,7 @@ use crate::{
 };
 use std::{sync::Arc, time::Instant};
 
-pub struct Scene {
+pub struct Snapshot {
     pub given: Given,
     pub home: Target,
     pub target: Target,
@@ -20,7 +20,7 @@ pub struct Scene {
     pin: Option<String>,
 }
 
-impl Scene {
+impl Snapshot {
     pub async fn of_live(connection: &Connection, name: &str) -> Result<Self, Error> {
         Self::open(
             connection,
@@ -140,20 +140,24 @@ impl Scene {
     }
 }
 
-/// With no scene, no cluster is asked anything.
-pub async fn desired(given: &Given, scene: Option<&Scene>) -> Result<Arc<Revision>, Failure> {
-    if let Some(scene) = scene
-        && let Some(pin) = &scene.pin
+/// With no snapshot, no cluster is asked anything.
+pub async fn desired(given: &Given, snapshot: Option<&Snapshot>) -> Result<Arc<Revision>, Failure> {
+    if let Some(snapshot) = snapshot
+        && let Some(pin) = &snapshot.pin
     {
         eprintln!(
             "warning: the bundle is pinned to revision {pin}, so its sources have no effect; see `kubectl bundle rollback --unpin`"
         );
-        return scene
-            .load(history::pinned(&scene.ledger.history, pin)?.stored.revision)
+        return snapshot
+            .load(
+                history::pinned(&snapshot.ledger.history, pin)?
+                    .stored
+                    .revision,
+            )
             .await;
     }
     let fetcher = Fetcher::new(Network::unrestricted());
-    let home = scene.map(|scene| &scene.home);
+    let home = snapshot.map(|snapshot| &snapshot.home);
     let mut gatherer = Gatherer {
         bundle: &given.bundle,
         home,
@@ -167,19 +171,19 @@ pub async fn desired(given: &Given, scene: Option<&Scene>) -> Result<Arc<Revisio
             files: true,
         })
         .await?;
-    if let Some(scene) = scene
-        && let Some(stored) = scene
+    if let Some(snapshot) = snapshot
+        && let Some(stored) = snapshot
             .ledger
             .stored()
             .find(|stored| stored.inputs == inputs.digest)
-        && let Ok(revision) = scene.load(stored.revision).await
+        && let Ok(revision) = snapshot.load(stored.revision).await
     {
         return Ok(revision);
     }
-    let is_upgrade = scene.is_some_and(|scene| scene.ledger.last_applied.is_some());
+    let is_upgrade = snapshot.is_some_and(|snapshot| snapshot.ledger.last_applied.is_some());
     let render = Render {
         bundle: &given.bundle,
-        cluster: scene.map(|scene| &*scene.target.cluster),
+        cluster: snapshot.map(|snapshot| &*snapshot.target.cluster),
         is_upgrade,
     };
     Ok(Arc::new(render.run(inputs).await?.0))

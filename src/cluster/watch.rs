@@ -20,7 +20,7 @@ const MAX_PAUSE: Duration = Duration::from_secs(10);
 /// The server sends a bookmark every minute, so with the default timeout this is two missed ones.
 const SILENT_TIMEOUTS: u32 = 5;
 
-/// What a feed keeps up to date.
+/// What a watch keeps up to date.
 pub trait Sink: Send + Sync + 'static {
     type Item: Send;
 
@@ -29,7 +29,7 @@ pub trait Sink: Send + Sync + 'static {
     /// Events may have been missed; this is all there is now.
     fn reset(&self, items: Vec<Self::Item>, version: &str);
     fn update(&self, object: &Value, deleted: bool);
-    /// The feed's state has changed.
+    /// The watch's state has changed.
     fn alert(&self);
 }
 
@@ -47,13 +47,13 @@ pub enum State {
 /// A kind, in one namespace or in all.
 pub type Scope = (GroupKind, Option<String>);
 
-pub struct Feed<S> {
+pub struct Watch<S> {
     pub sink: Arc<S>,
     state: watch::Receiver<State>,
     task: AbortHandle,
 }
 
-impl<S> Feed<S> {
+impl<S> Watch<S> {
     pub async fn state(&self) -> State {
         let mut state = self.state.clone();
         state
@@ -67,27 +67,33 @@ impl<S> Feed<S> {
     }
 }
 
-impl<S> Drop for Feed<S> {
+impl<S> Drop for Watch<S> {
     fn drop(&mut self) {
         self.task.abort();
     }
 }
 
-pub struct Feeds<S>(Mutex<HashMap<Scope, Weak<Feed<S>>>>);
+pub struct WatchSet<S>(Mutex<HashMap<Scope, Weak<Watch<S>>>>);
 
-impl<S> Default for Feeds<S> {
+impl<S> Default for WatchSet<S> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<S: Sink> Feeds<S> {
-    pub fn hold(&self, cluster: &Cluster, scope: &Scope, sink: impl FnOnce() -> S) -> Arc<Feed<S>> {
-        let mut feeds = self.0.lock();
-        let running = feeds.get(scope).and_then(Weak::upgrade);
+impl<S: Sink> WatchSet<S> {
+    pub fn hold(
+        &self,
+        cluster: &Cluster,
+        scope: &Scope,
+        sink: impl FnOnce() -> S,
+    ) -> Arc<Watch<S>> {
+        let mut watches = self.0.lock();
+        let running = watches.get(scope).and_then(Weak::upgrade);
         // A newcomer may know that the kind has just arrived.
-        if let Some(feed) = running.filter(|feed| !matches!(*feed.state.borrow(), State::Absent)) {
-            return feed;
+        if let Some(watch) = running.filter(|watch| !matches!(*watch.state.borrow(), State::Absent))
+        {
+            return watch;
         }
         let (sink, (sender, state)) = (Arc::new(sink()), watch::channel(State::Starting));
         let runner = Runner {
@@ -97,14 +103,14 @@ impl<S: Sink> Feeds<S> {
             sink: sink.clone(),
             state: sender,
         };
-        let feed = Arc::new(Feed {
+        let watch = Arc::new(Watch {
             sink,
             state,
             task: tokio::spawn(runner.run()).abort_handle(),
         });
-        feeds.retain(|_, feed| feed.strong_count() > 0);
-        feeds.insert(scope.clone(), Arc::downgrade(&feed));
-        feed
+        watches.retain(|_, watch| watch.strong_count() > 0);
+        watches.insert(scope.clone(), Arc::downgrade(&watch));
+        watch
     }
 }
 

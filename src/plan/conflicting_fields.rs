@@ -44,7 +44,7 @@ pub fn is_immutability(causes: &[Cause]) -> bool {
 }
 
 /// The live object, with the part around each rejected field replaced by the wanted one. `None` where that is no help.
-pub fn clear_obstacles(live: &Value, wanted: &Value, causes: &[Cause]) -> Option<Value> {
+pub fn clear_conflicting_fields(live: &Value, wanted: &Value, causes: &[Cause]) -> Option<Value> {
     let mut cleared = live.clone();
     for cause in causes {
         let path = format!("/{}", cause.field.replace(['.', '['], "/").replace(']', ""));
