@@ -5,12 +5,15 @@
 //!
 //! ```text
 //! cli                      commands and their output
-//! controller               triggers, and one reconcile
-//! pipeline                 spec → inputs → revision → predicted changes
+//! controller               observes, asks `plan`, carries out its actions
+//! runtime                  flags, the lease, probes
+//! pipeline                 spec → files → revision, in the background; dry runs
 //! cluster                  the API server
 //! source                   spec → files
 //! render                   files → objects
-//! plan, status             pure decisions
+//! tasks                    fair queues; supervision
+//! plan                     every decision, with no I/O
+//! status                   report → status
 //! health                   object → verdict
 //! manifest, metrics        objects; counters
 //! api                      the resource's types
@@ -30,8 +33,10 @@ mod metrics;
 mod pipeline;
 mod plan;
 mod render;
+mod runtime;
 mod source;
 mod status;
+mod tasks;
 
 pub use cli::plugin_main;
 pub use controller::controller_main;

@@ -45,6 +45,9 @@ pub enum Retry {
     Waiting,
 }
 
+/// Done, or why not.
+pub type Progress = Result<(), Failure>;
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
@@ -78,18 +81,6 @@ impl Failure {
     pub fn at(mut self, place: impl fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);
         self
-    }
-
-    /// This failure, telling of the other too unless that already tells of this.
-    pub fn or_also(self, other: &Self) -> Self {
-        if other.message.contains(&self.message) {
-            other.clone()
-        } else {
-            Self {
-                message: format!("{self}, so nothing is repaired.\n{other}"),
-                ..self
-            }
-        }
     }
 
     pub fn is_stalled(&self) -> bool {

@@ -11,6 +11,8 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 pub const DIGEST: &str = "manifestbundle.dev/digest";
 pub const RELEASED_BY: &str = "manifestbundle.dev/released-by";
+/// Holds a Job's `ttlSecondsAfterFinished` until its outcome is recorded.
+pub const TTL: &str = "manifestbundle.dev/ttl-seconds";
 pub const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
 
 pub const WAVE: &str = "manifestbundle.dev/wave";

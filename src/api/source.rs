@@ -127,6 +127,23 @@ impl<'a> Remote<'a> {
         }
     }
 
+    /// Its host and port. The rest of a URL may hold credentials.
+    pub fn host(self) -> &'a str {
+        let address = match self {
+            Self::Http(HttpOrigin { url, .. })
+            | Self::Git(GitOrigin { url, .. })
+            | Self::Oci(OciOrigin { url, .. }) => url,
+            Self::S3(origin) => origin.endpoint.as_ref().unwrap_or(&origin.url),
+            Self::Chart(origin) => &origin.repository,
+        };
+        // Not a URL parser, which would refuse git's `user@host:path`.
+        let address = address
+            .split_once("://")
+            .map_or(address.as_str(), |(_, rest)| rest);
+        let authority = address.split(['/', '?', '#']).next().unwrap_or_default();
+        authority.rsplit('@').next().unwrap_or_default()
+    }
+
     pub fn secret_ref(self) -> Option<&'a NameRef> {
         match self {
             Self::Http(HttpOrigin { secret_ref, .. })

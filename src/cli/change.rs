@@ -79,7 +79,7 @@ fn waiting_plan(bundle: &Bundle) -> Result<String, Error> {
 
 /// The changes of just the plan that the status names, from the revision that the controller has stored for it.
 async fn changes_of(snapshot: &Snapshot, plan: &str) -> Result<Changes, Error> {
-    let stored = snapshot.ledger.pending.as_ref().ok_or_else(|| {
+    let stored = snapshot.ledger.pending().ok_or_else(|| {
         Error::Failed(
             "the plan's revision cannot be read; it takes the right to get the bundle's Secrets"
                 .into(),

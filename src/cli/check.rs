@@ -257,13 +257,8 @@ async fn is_allowed(account: &Api, right: &Right) -> Result<bool, Error> {
         "SelfSubjectAccessReview",
         "selfsubjectaccessreviews",
     );
-    Ok(account
-        .create(
-            &Address::all(&kind, None),
-            super::MANAGER,
-            &json!({"spec": spec}),
-            false,
-        )
-        .await?["status"]["allowed"]
-        == true)
+    let review = account
+        .review(&Address::all(&kind, None), &json!({"spec": spec}))
+        .await?;
+    Ok(review["status"]["allowed"] == true)
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     api::{self, Digest, marks, text},
-    cluster::{Address, ApiError, Kind, PatchKind, Query},
+    cluster::{Address, ApiError, Deletion, Kind, PatchKind, Query},
     manifest::yaml,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -227,7 +227,8 @@ impl Create {
                 if !parts.iter().any(|wanted| {
                     wanted["metadata"]["name"] == name && wanted["kind"] == kind.id.kind
                 }) {
-                    api.delete(&all.clone().named(name), None, false).await?;
+                    api.delete(&all.clone().named(name), Deletion::default())
+                        .await?;
                 } else if part["metadata"]["ownerReferences"]
                     != owner["metadata"]["ownerReferences"]
                 {

@@ -10,8 +10,8 @@ use crate::{
     api::{ChangeAction, marks, to_yaml},
     cluster::Address,
     manifest::{Revision, comparable, pointer},
-    pipeline::{Detail, Preview},
-    plan,
+    pipeline::preflight,
+    plan::{self, Detail, Fate, Preview},
 };
 use serde_json::{Value, json};
 use std::process::ExitCode;
@@ -58,11 +58,12 @@ pub struct Changes {
 
 impl Changes {
     pub async fn of(snapshot: &Snapshot, revision: &Revision) -> Result<Self, Error> {
-        let (seen, spec) = (snapshot.look(revision).await?, &snapshot.given.bundle.spec);
-        let mut previews = snapshot
-            .proposal(revision, &seen)
-            .preflight(Detail::Objects)
-            .await?;
+        let (seen, spec) = (
+            snapshot.observe(revision).await?,
+            &snapshot.given.bundle.spec,
+        );
+        let check = snapshot.proposal(revision, &seen).check(Detail::Objects);
+        let mut previews = preflight(&snapshot.given.bundle, &snapshot.target, &check).await?;
         let removals = plan::prunable(&seen, revision, spec);
         for removal in &removals {
             let mut preview = Preview::of_removal(removal);
@@ -72,7 +73,7 @@ impl Changes {
                 .kinds
                 .any(&removal.id.kind)
                 .await?
-                .filter(|_| !removal.keep)
+                .filter(|_| removal.fate == Fate::Delete)
             {
                 preview.before = snapshot
                     .target
@@ -95,15 +96,12 @@ impl Changes {
             .map(|preview| (revision.mask.hide(&unified(&preview)), preview))
             .map(|(text, preview)| (preview, text));
         Ok(Self {
-            plan: snapshot
-                .proposal(revision, &seen)
-                .plan_digest(&removals)
-                .into(),
+            plan: check.plan.into(),
             list: list.collect(),
-            holds: plan::hold(
+            holds: plan::guard(
                 &removals,
                 &seen,
-                snapshot.ledger.borrowed.len(),
+                snapshot.ledger.borrowed().len(),
                 revision,
                 spec,
             )

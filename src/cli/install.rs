@@ -7,10 +7,10 @@ use super::{
 };
 use crate::{
     api::{self, text},
-    cluster::{Address, Kind, Query},
-    controller::Options,
+    cluster::{Address, Deletion, Kind, Query},
     manifest::{Directives, Documents, GroupKind, ObjectId},
-    plan::Step,
+    plan::Order,
+    runtime::Options,
 };
 use clap::{ArgMatches, CommandFactory};
 use serde_json::{Value, json};
@@ -60,7 +60,7 @@ fn manifests() -> Result<Vec<Value>, Error> {
             .map(|document| document.json.value())
             .chain([api::crd()]),
     );
-    objects.sort_by_key(|object| Step::of(&GroupKind::of(object), &Directives::default()));
+    objects.sort_by_key(|object| Order::of(&GroupKind::of(object), &Directives::default()));
     Ok(objects)
 }
 
@@ -136,7 +136,7 @@ impl Uninstall {
         for object in &objects {
             connection
                 .api()
-                .delete(&connection.address_for(object).await?, None, false)
+                .delete(&connection.address_for(object).await?, Deletion::default())
                 .await?;
         }
         report(self.output, "deleted", &objects)

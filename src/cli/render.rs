@@ -7,7 +7,7 @@ use super::{
     output::Output,
     snapshot::{self, Snapshot},
 };
-use crate::{api::Owner, manifest::Revision, plan::Step};
+use crate::{api::Owner, manifest::Revision, plan::in_order};
 use std::sync::Arc;
 
 /// Print the objects that the controller would apply.
@@ -78,9 +78,11 @@ impl Render {
                 || Owner::new(&given.bundle.key, None),
                 |snapshot| snapshot.target.owner,
             );
-            let mut members = Vec::from_iter(revision.all());
-            members.sort_by_key(|member| Step::of(&member.id.kind, &member.directives));
-            objects.extend(members.iter().map(|member| member.marked(&owner)));
+            objects.extend(
+                in_order(&revision)
+                    .iter()
+                    .map(|member| member.marked(&owner)),
+            );
         }
         self.output.manifests(&objects);
         DONE

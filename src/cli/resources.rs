@@ -7,12 +7,13 @@ use super::{
 };
 use crate::{
     api::{ChangeAction, READY, Reason},
-    cluster::{Applier, ApplyError, Attempt, FAN_OUT},
+    cluster::{Applier, ApplyError, FAN_OUT, Mode},
     manifest::{Member, ObjectId, Revision, changed_paths},
-    plan::{self, Need, Seen},
+    plan::{self, Need, Seen, Task},
 };
 use futures::{StreamExt, stream};
 use serde_json::json;
+use std::sync::Arc;
 
 /// List every member as correct, drifted, missing, extra or conflicting.
 #[derive(clap::Args)]
@@ -48,15 +49,16 @@ impl Resources {
             Some(entry) => snapshot.load(entry.stored.revision).await?,
             None => snapshot.desired().await?,
         };
-        let seen = snapshot.look(&revision).await?;
+        let seen = snapshot.observe(&revision).await?;
         let mut rows: Vec<_> = stream::iter(&revision.members)
             .map(|member| state_of(&snapshot, &revision, &seen, member))
             .buffered(FAN_OUT)
             .collect()
             .await;
         rows.extend(
-            plan::removals(&seen, Some(&revision), &snapshot.given.bundle.spec)
+            plan::leftovers(&seen, Some(&revision), &snapshot.given.bundle.spec)
                 .into_iter()
+                .filter(|removal| !removal.observed.is_hook())
                 .map(|removal| (removal.id, "extra", String::new())),
         );
         rows.sort_by_key(|(_, state, _)| *state == "correct");
@@ -85,28 +87,23 @@ impl Resources {
 
 type Row = (ObjectId, &'static str, String);
 
-async fn state_of(snapshot: &Snapshot, revision: &Revision, seen: &Seen, member: &Member) -> Row {
+async fn state_of(
+    snapshot: &Snapshot,
+    revision: &Revision,
+    seen: &Seen,
+    member: &Arc<Member>,
+) -> Row {
     let observed = seen.get(&member.id).map(AsRef::as_ref);
-    if plan::need(member, observed, snapshot.ledger.receipt(member)) == Need::Nothing {
+    let need = plan::need(member, observed, snapshot.ledger.receipt(member));
+    if need == Need::Nothing {
         return (member.id.clone(), "correct", String::new());
     }
     let applier = Applier {
         target: &snapshot.target,
         spec: &snapshot.given.bundle.spec,
-        revision: revision.digest,
     };
-    let receipt = snapshot.ledger.receipts.get(&member.id.fingerprint());
-    let (state, detail) = match applier
-        .apply(Attempt {
-            member,
-            observed,
-            receipt,
-            dry_run: true,
-            compare: true,
-            rerun: false,
-        })
-        .await
-    {
+    let task = Task::new(member, revision.digest, need, seen, &snapshot.ledger);
+    let (state, detail) = match applier.apply(&task, Mode::Compare).await {
         Ok(outcome) if outcome.action == Some(ChangeAction::Create) => ("missing", String::new()),
         Ok(outcome) => match outcome
             .before

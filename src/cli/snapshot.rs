@@ -4,10 +4,10 @@ use super::{Connection, Error, input::Given, output::harmless};
 use crate::{
     api::{Bundle, Digest, Failure, Owner, Reason},
     cluster::{Reader, Remotes, Storage, Target, View},
-    manifest::Revision,
-    pipeline::{Gatherer, Proposal, Render},
-    plan::{Inventory, Ledger, Seen, history},
-    source::{Fetcher, Network, Want},
+    manifest::{Operation, Revision},
+    pipeline::{Freshness, Queues, Request, resolve},
+    plan::{Catalog, Destination, Inventory, Ledger, Proposal, Seen},
+    source::Network,
 };
 use std::{sync::Arc, time::Instant};
 
@@ -16,6 +16,7 @@ pub struct Snapshot {
     pub home: Target,
     pub target: Target,
     pub ledger: Ledger,
+    destination: Destination,
     /// From the file or, since an apply leaves it in place, from the cluster.
     pin: Option<String>,
 }
@@ -47,7 +48,7 @@ impl Snapshot {
         .open()
         .await
         {
-            Ok(books) => books.ledger,
+            Ok((ledger, _)) => ledger,
             Err(failure) if failure.reason == Reason::ClusterUnreachable => {
                 return Err(failure.into());
             }
@@ -65,14 +66,14 @@ impl Snapshot {
             .get::<Bundle>(&Connection::address_of(key))
             .await
         {
-            ledger.inventory.extend(Inventory::from_annotations(&live));
+            ledger.cover_annotations_of(&live);
             pin = pin.or(live.spec.rollback.to_revision);
         }
         // No command of a kubeconfig from the cluster is run on the user's machine.
         let (network, timeout, home_id) = (
             Network::unrestricted(),
             connection.api().timeout(),
-            tokio::sync::OnceCell::new_with(ledger.home.clone()),
+            tokio::sync::OnceCell::new_with(ledger.home().cloned()),
         );
         let remotes = Remotes {
             network,
@@ -86,6 +87,7 @@ impl Snapshot {
             .target(&given.bundle, &home, &mut Reader::default())
             .await?;
         Ok(Self {
+            destination: target.destination(),
             given,
             target,
             home,
@@ -99,15 +101,14 @@ impl Snapshot {
         let revision = desired(&self.given, Some(self)).await?;
         if self
             .ledger
-            .rejected
-            .as_ref()
+            .rejected()
             .is_some_and(|rejected| rejected.stored.revision == revision.digest)
         {
             eprintln!(
                 "warning: this revision was rolled back, and is not tried again until a reconcile is requested"
             );
         }
-        Ok(revision.on(self.ledger.occasion_for(revision.digest)))
+        Ok(revision)
     }
 
     pub async fn load(&self, revision: Digest) -> Result<Arc<Revision>, Failure> {
@@ -115,24 +116,30 @@ impl Snapshot {
             api: &self.home.api,
             key: self.given.bundle.key.clone(),
         };
-        let loaded = storage.load(&self.ledger, revision).await?;
-        Ok(Arc::new(loaded).on(self.ledger.occasion_for(revision)))
+        let parts = self.ledger.parts_of(revision).unwrap_or(1);
+        Ok(Arc::new(storage.load(revision, parts).await?))
     }
 
     /// The live members, wherever the ledger or the revision says that some may be.
-    pub async fn look(&self, revision: &Revision) -> Result<Seen, Failure> {
-        let mut inventory = self.ledger.inventory.clone();
+    pub async fn observe(&self, revision: &Revision) -> Result<Seen, Failure> {
+        let mut inventory = self.ledger.inventory().clone();
         if !inventory.kinds.is_empty() {
             inventory.extend(Inventory::of(revision));
         }
-        let sight = View::default().look(&self.target, &inventory).await;
-        sight.blind.into_values().next().map_or(Ok(sight.seen), Err)
+        let observed = View::default().observe(&self.target, &inventory).await;
+        observed.check_readable()?;
+        Ok(observed.seen)
     }
 
     pub fn proposal<'a>(&'a self, revision: &'a Revision, seen: &'a Seen) -> Proposal<'a> {
         Proposal {
             bundle: &self.given.bundle,
-            target: &self.target,
+            destination: &self.destination,
+            operation: match self.pin {
+                _ if self.ledger.has_moved(&self.destination) => Operation::Install,
+                Some(_) => Operation::Rollback,
+                None => self.ledger.next_operation(),
+            },
             revision,
             ledger: &self.ledger,
             seen,
@@ -149,42 +156,21 @@ pub async fn desired(given: &Given, snapshot: Option<&Snapshot>) -> Result<Arc<R
             "warning: the bundle is pinned to revision {pin}, so its sources have no effect; see `kubectl bundle rollback --unpin`"
         );
         return snapshot
-            .load(
-                history::pinned(&snapshot.ledger.history, pin)?
-                    .stored
-                    .revision,
-            )
+            .load(snapshot.ledger.pinned(pin)?.stored.revision)
             .await;
     }
-    let fetcher = Fetcher::new(Network::unrestricted());
-    let home = snapshot.map(|snapshot| &snapshot.home);
-    let mut gatherer = Gatherer {
+    let request = Request {
         bundle: &given.bundle,
-        home,
-        beside: &given.beside,
-        reader: &mut Reader::default(),
-        fetcher: &fetcher,
-    };
-    let inputs = gatherer
-        .gather(Want {
-            since: Instant::now(),
-            files: true,
-        })
-        .await?;
-    if let Some(snapshot) = snapshot
-        && let Some(stored) = snapshot
-            .ledger
-            .stored()
-            .find(|stored| stored.inputs == inputs.digest)
-        && let Ok(revision) = snapshot.load(stored.revision).await
-    {
-        return Ok(revision);
-    }
-    let is_upgrade = snapshot.is_some_and(|snapshot| snapshot.ledger.last_applied.is_some());
-    let render = Render {
-        bundle: &given.bundle,
+        home: snapshot.map(|snapshot| &snapshot.home),
         cluster: snapshot.map(|snapshot| &*snapshot.target.cluster),
-        is_upgrade,
+        storage: snapshot.map(|snapshot| &snapshot.home.api),
+        beside: &given.beside,
+        catalog: &snapshot
+            .map(|snapshot| Catalog::of(&snapshot.ledger))
+            .unwrap_or_default(),
+        freshness: Freshness::Since(Instant::now()),
+        queues: &Queues::new(Network::unrestricted(), 4),
+        fetching: &Default::default(),
     };
-    Ok(Arc::new(render.run(inputs).await?.0))
+    Ok(resolve(&request, &mut Reader::default()).await?.revision)
 }

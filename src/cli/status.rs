@@ -7,10 +7,10 @@ use super::{
     },
 };
 use crate::{
-    api::{self, Bundle, HealthState, ResourceStatus, Truth, text},
+    api::{self, Bundle, HealthState, Json, ResourceStatus, Truth, text},
     cluster::{Address, Kind, Query},
     health,
-    manifest::GroupKind,
+    manifest::{GroupKind, ObjectId},
 };
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -190,12 +190,12 @@ async fn describe(connection: &Connection, bundle: &Bundle) -> (Value, String) {
             )
         );
     }
-    let pods: Vec<Vec<Value>> = stream::iter(&status.resources)
+    let workloads: Vec<Workload> = stream::iter(&status.resources)
         .map(|resource| async {
             if bundle.spec.kube_config.is_none() {
-                pods_of(connection, resource).await
+                inspect(connection, resource).await.unwrap_or_default()
             } else {
-                Vec::new()
+                Workload::default()
             }
         })
         .buffered(8)
@@ -209,19 +209,14 @@ async fn describe(connection: &Connection, bundle: &Bundle) -> (Value, String) {
             value["total"]
         );
     }
-    for (resource, pods) in status.resources.iter().zip(&pods) {
+    for (resource, Workload { own_trouble, pods }) in status.resources.iter().zip(&workloads) {
         let elsewhere = resource
             .namespace
             .as_ref()
             .filter(|namespace| **namespace != bundle.key.namespace)
             .map(|namespace| format!("{namespace}/"));
-        // Where the pods are shown, each tells its own cause.
-        let message = resource.message.as_deref().map(|message| {
-            message
-                .split_once("; pod ")
-                .filter(|_| !pods.is_empty())
-                .map_or(message, |(own, _)| own)
-        });
+        // Where the pods are shown, each tells its own cause, so the workload need not repeat one.
+        let message = own_trouble.as_ref().or(resource.message.as_ref());
         page += &branch(
             "",
             &format!(
@@ -231,7 +226,7 @@ async fn describe(connection: &Connection, bundle: &Bundle) -> (Value, String) {
                 resource.name
             ),
             &format!("{:?}", resource.health),
-            message.unwrap_or_default(),
+            message.map_or("", String::as_str),
         );
         for pod in pods.iter().take(MAX_PODS_SHOWN) {
             page += &branch(
@@ -260,8 +255,8 @@ async fn describe(connection: &Connection, bundle: &Bundle) -> (Value, String) {
     value["members"] = status
         .resources
         .iter()
-        .zip(pods)
-        .map(|(resource, pods)| {
+        .zip(workloads)
+        .map(|(resource, Workload { pods, .. })| {
             Value::from_iter(
                 json!(resource)
                     .as_object()
@@ -286,47 +281,50 @@ fn branch(twig: &str, what: &str, health: &str, message: &str) -> String {
     )
 }
 
-/// Troubled ones first. Where the user may not look, there are none to show.
-async fn pods_of(connection: &Connection, resource: &ResourceStatus) -> Vec<Value> {
-    let (api, id) = (
-        connection.api(),
+#[derive(Default)]
+struct Workload {
+    /// What is wrong with it, without the cause that the controller found in its pods.
+    own_trouble: Option<String>,
+    /// Troubled ones first.
+    pods: Vec<Value>,
+}
+
+/// `None` for what is no workload, and where the user may not look.
+async fn inspect(connection: &Connection, resource: &ResourceStatus) -> Option<Workload> {
+    let (api, namespace) = (connection.api(), resource.namespace.as_deref());
+    let id = ObjectId::new(
         GroupKind::new(&resource.api_version, &resource.kind),
+        namespace,
+        &resource.name,
     );
-    let found = async {
-        let is_workload =
-            (id.group == "apps" || id.is_job()) && resource.health != HealthState::Missing;
-        let kind = Some(Kind::known(
-            &resource.api_version,
-            &resource.kind,
-            &Kind::guess_plural(&resource.kind),
-        ))
-        .filter(|_| is_workload)?;
-        let workload = api
-            .get(&Address::all(&kind, resource.namespace.as_deref()).named(&resource.name))
-            .await
-            .ok()??;
-        let labels = health::pod_selector(&id, &workload)?;
-        api.collect(
-            &Address::all(&Kind::pods(), resource.namespace.as_deref()),
-            Query {
-                labels: &labels,
-                ..Query::default()
-            },
-        )
-        .await
-        .ok()
+    if id.kind.group != "apps" && !id.kind.is_job() || resource.health == HealthState::Missing {
+        return None;
+    }
+    let kind = Kind::known(
+        &resource.api_version,
+        &resource.kind,
+        &Kind::guess_plural(&resource.kind),
+    );
+    let workload: Json = api.get(&Address::of(&kind, &id)).await.ok()??;
+    let query = Query {
+        labels: &health::pod_selector(&id, &workload)?,
+        ..Query::default()
     };
+    let pods = api
+        .collect(&Address::all(&Kind::pods(), namespace), query)
+        .await
+        .ok()?;
     let mut pods = Vec::from_iter(
-        found
-            .await
-            .into_iter()
-            .flatten()
-            .map(|pod| (health::assess(&Kind::pods().id, &pod), pod)),
+        pods.iter()
+            .map(|pod| (health::assess(&Kind::pods().id, pod), pod)),
     );
     pods.sort_by_key(|(health, _)| health.state);
-    pods.into_iter()
-        .map(
-            |(health, pod)| json!({"name": pod["metadata"]["name"], "health": health.state, "message": health.message}),
-        )
-        .collect()
+    let own = health::assess(&id.kind, &workload.value());
+    let repeats_a_pod = pods.first().is_some_and(|(health, _)| !health.is_healthy())
+        && own.state == resource.health;
+    let line = |(health, pod): (health::Health, &Value)| json!({"name": pod["metadata"]["name"], "health": health.state, "message": health.message});
+    Some(Workload {
+        own_trouble: repeats_a_pod.then_some(own.message),
+        pods: pods.into_iter().map(line).collect(),
+    })
 }

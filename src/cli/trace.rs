@@ -66,7 +66,7 @@ impl Trace {
             place = snapshot
                 .load(entry.stored.revision)
                 .await?
-                .member(&id)
+                .object(&id)
                 .map(|member| member.place.clone());
         }
         let index = status.sources.iter().position(|source| {

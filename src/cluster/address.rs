@@ -45,30 +45,17 @@ impl Address {
         )
     }
 
-    pub(super) fn path(&self, query: &[(&str, &str)]) -> String {
-        let mut path = Kind::root(&self.kind.api_version);
-        let scope = self
-            .namespace
-            .iter()
-            .flat_map(|namespace| ["namespaces", namespace]);
-        for segment in scope
-            .chain([self.kind.plural.as_str()])
-            .chain(self.name.as_deref())
-            .chain(self.subresource)
-        {
-            path = format!("{path}/{}", utf8_percent_encode(segment, ESCAPED));
+    pub(super) fn collection_path(&self) -> String {
+        let (root, plural) = (
+            Kind::root(&self.kind.api_version),
+            utf8_percent_encode(&self.kind.plural, ESCAPED),
+        );
+        match &self.namespace {
+            Some(namespace) => format!(
+                "{root}/namespaces/{}/{plural}",
+                utf8_percent_encode(namespace, ESCAPED)
+            ),
+            None => format!("{root}/{plural}"),
         }
-        for (index, (key, value)) in query
-            .iter()
-            .filter(|(_, value)| !value.is_empty())
-            .enumerate()
-        {
-            path = format!(
-                "{path}{}{key}={}",
-                if index == 0 { '?' } else { '&' },
-                utf8_percent_encode(value, ESCAPED)
-            );
-        }
-        path
     }
 }

@@ -1,21 +1,23 @@
-//! Requests to one API server as one identity. Bodies are raw JSON, and every request has a deadline.
+//! Requests to one API server as one identity. Every request has a deadline.
 
-use super::{Address, ApiError, Fence, error::Account};
-use crate::{
-    api::{text, yaml_safe},
-    metrics::METRICS,
+use super::{
+    Address, ApiError, Deletion, Fence, PatchKind, Query,
+    error::Account,
+    request::{self, Request},
 };
+use crate::{api::marks, metrics::METRICS};
 use bytes::Bytes;
-use http::{Method, header};
+use http::{HeaderValue, Method, header};
 use http_body_util::BodyExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::client::Body;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json, value::RawValue};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 use std::{sync::Arc, time::Duration};
 
 const MAX_TRIES: u32 = 4;
 pub(super) const MAX_REPLY: usize = 128 << 20;
-const PAGE: &str = "250";
+const USER_AGENT: &str = concat!("manifest-bundle/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone)]
 pub struct Api {
@@ -25,53 +27,15 @@ pub struct Api {
     fence: Arc<Fence>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Query<'a> {
-    pub labels: &'a str,
-    pub fields: &'a str,
-    pub metadata_only: bool,
-    /// Stop after one item.
-    pub first_only: bool,
+/// Any object, or the `Status` that stands in for one.
+#[derive(Deserialize)]
+struct Head {
+    #[serde(default)]
+    metadata: ObjectMeta,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum PatchKind {
-    Apply { force: bool },
-    Merge,
-    Json,
-}
-
-struct Call {
-    method: Method,
-    path: String,
-    accept: String,
-    content_type: &'static str,
-    body: Bytes,
-}
-
-impl Call {
-    fn new(method: Method, path: String, body: Option<&Value>) -> Self {
-        // The server reads an apply as YAML.
-        let body = body
-            .map(|body| yaml_safe(&body.to_string()).into_owned())
-            .unwrap_or_default()
-            .into();
-        Self {
-            method,
-            path,
-            accept: "application/json".into(),
-            content_type: "application/json",
-            body,
-        }
-    }
-
-    fn metadata_as(mut self, kind: Option<&str>) -> Self {
-        if let Some(kind) = kind {
-            self.accept = format!("application/json;as={kind};g=meta.k8s.io;v=v1,application/json");
-        }
-        self
-    }
-}
+/// An error, and how long the server asked us to stay away.
+type Rebuff = (ApiError, Option<Duration>);
 
 impl Api {
     pub fn new(client: kube::Client, timeout: Duration) -> Self {
@@ -105,16 +69,11 @@ impl Api {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, address: &Address) -> Result<Option<T>, ApiError> {
-        self.get_path(address.path(&[]))
-            .await
-            .map_err(|error| self.explain(error, "get", address))
+        found(self.call(request::get(address)?, "get", address).await)
     }
 
     pub async fn get_path<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, ApiError> {
-        match self.send(Call::new(Method::GET, path, None)).await {
-            Err(error) if error.is(404) => Ok(None),
-            answer => answer.map(Some),
-        }
+        found(self.send(request::get_path(&path)?).await)
     }
 
     /// A consistent read, page by page. Gives its resourceVersion.
@@ -124,35 +83,25 @@ impl Api {
         query: Query<'_>,
         mut each: impl FnMut(Value),
     ) -> Result<String, ApiError> {
-        #[derive(serde::Deserialize)]
+        #[derive(Deserialize)]
         struct Page {
-            metadata: Value,
+            metadata: ListMeta,
             items: Option<Vec<Box<RawValue>>>,
         }
-        let mut token = String::new();
+        let mut token = None;
         loop {
-            let limit = if query.first_only { "1" } else { PAGE };
-            let path = address.path(&[
-                ("labelSelector", query.labels),
-                ("fieldSelector", query.fields),
-                ("limit", limit),
-                ("continue", &token),
-            ]);
-            let call = Call::new(Method::GET, path, None)
-                .metadata_as(query.metadata_only.then_some("PartialObjectMetadataList"));
             let page: Page = self
-                .send(call)
-                .await
-                .map_err(|error| self.explain(error, "list", address))?;
+                .call(request::list(address, query, token)?, "list", address)
+                .await?;
             // One object that nests too deeply to read must not hide the others.
             page.items
                 .iter()
                 .flatten()
                 .filter_map(|item| serde_json::from_str(item.get()).ok())
                 .for_each(&mut each);
-            token = text(&page.metadata["continue"]).into();
-            if token.is_empty() || query.first_only {
-                return Ok(text(&page.metadata["resourceVersion"]).into());
+            token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if token.is_none() || query.first_only {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
             }
         }
     }
@@ -163,9 +112,8 @@ impl Api {
         query: Query<'_>,
     ) -> Result<Vec<Value>, ApiError> {
         let mut found = Vec::new();
-        self.list(address, query, |item| found.push(item))
-            .await
-            .map(|_| found)
+        self.list(address, query, |item| found.push(item)).await?;
+        Ok(found)
     }
 
     pub(super) async fn watch(
@@ -174,19 +122,10 @@ impl Api {
         query: Query<'_>,
         from: &str,
     ) -> Result<Body, ApiError> {
-        let lifetime = fastrand::u32(900..1800).to_string();
-        let parameters = [
-            ("watch", "1"),
-            ("allowWatchBookmarks", "true"),
-            ("timeoutSeconds", &lifetime),
-            ("labelSelector", query.labels),
-            ("resourceVersion", from),
-        ];
-        let call = Call::new(Method::GET, address.path(&parameters), None)
-            .metadata_as(query.metadata_only.then_some("PartialObjectMetadata"));
-        self.in_time(self.open(&call))
-            .await
-            .map_err(|(error, _)| self.explain(error, "watch", address))
+        let opened = self
+            .in_time(self.open(request::watch(address, query, from)?))
+            .await;
+        opened.map_err(|(error, _)| error.with_remedy(self.account.as_deref(), "watch", address))
     }
 
     pub async fn patch<T: DeserializeOwned>(
@@ -197,105 +136,94 @@ impl Api {
         body: &Value,
         dry_run: bool,
     ) -> Result<T, ApiError> {
-        let (content_type, force) = match kind {
-            PatchKind::Apply { force } => (
-                "application/apply-patch+yaml",
-                if force { "true" } else { "" },
-            ),
-            PatchKind::Merge => ("application/merge-patch+json", ""),
-            PatchKind::Json => ("application/json-patch+json", ""),
-        };
-        // An apply refuses unknown fields in any mode; `Strict` would only parse it once more, for repeated keys, which a
-        // `Value` cannot have. A status may hold fields that its kind drops; the caller learns which from the answer.
-        let is_lenient = matches!(kind, PatchKind::Apply { .. }) || address.subresource.is_some();
-        let validation = if is_lenient { "Ignore" } else { "Strict" };
-        let path = address.path(&[
-            ("fieldManager", manager),
-            ("force", force),
-            ("fieldValidation", validation),
-            dry(dry_run),
-        ]);
-        let call = Call {
-            content_type,
-            ..Call::new(Method::PATCH, path, Some(body))
-        };
-        self.send(call)
-            .await
-            .map_err(|error| self.explain(error, "patch", address))
+        self.call(
+            request::patch(address, kind, manager, body, dry_run)?,
+            "patch",
+            address,
+        )
+        .await
     }
 
+    /// Gives the new object's metadata.
     pub async fn create(
         &self,
         address: &Address,
         manager: &str,
-        body: &Value,
+        body: &impl Serialize,
         dry_run: bool,
-    ) -> Result<Value, ApiError> {
-        let path = Address {
-            name: None,
-            ..address.clone()
-        }
-        .path(&[
-            ("fieldManager", manager),
-            ("fieldValidation", "Strict"),
-            dry(dry_run),
-        ]);
-        let call = Call::new(Method::POST, path, Some(body))
-            .metadata_as((address.kind.id.is_secret()).then_some("PartialObjectMetadata"));
-        self.send(call)
-            .await
-            .map_err(|error| self.explain(error, "create", address))
+    ) -> Result<ObjectMeta, ApiError> {
+        let created: Head = self
+            .call(
+                request::create(address, manager, body, dry_run)?,
+                "create",
+                address,
+            )
+            .await?;
+        Ok(created.metadata)
+    }
+
+    /// For the kinds that are questions, and are never stored.
+    pub async fn review<T: Serialize + DeserializeOwned>(
+        &self,
+        address: &Address,
+        question: &T,
+    ) -> Result<T, ApiError> {
+        self.call(
+            request::create(address, marks::PRODUCT, question, false)?,
+            "create",
+            address,
+        )
+        .await
     }
 
     pub async fn replace(
         &self,
         address: &Address,
         manager: &str,
-        body: &Value,
+        body: &impl Serialize,
         dry_run: bool,
-    ) -> Result<Value, ApiError> {
-        let call = Call::new(
-            Method::PUT,
-            address.path(&[("fieldManager", manager), dry(dry_run)]),
-            Some(body),
-        );
-        self.send(call.metadata_as(Some("PartialObjectMetadata")))
-            .await
-            .map_err(|error| self.explain(error, "update", address))
+    ) -> Result<ObjectMeta, ApiError> {
+        let replaced: Head = self
+            .call(
+                request::replace(address, manager, body, dry_run)?,
+                "update",
+                address,
+            )
+            .await?;
+        Ok(replaced.metadata)
     }
 
-    /// Deletes just this version of the object, where one is given. Says whether it is gone already.
+    /// Says whether the object is gone already.
     pub async fn delete(
         &self,
         address: &Address,
-        only: Option<(&str, &str)>,
-        foreground: bool,
+        deletion: Deletion<'_>,
     ) -> Result<bool, ApiError> {
-        let options = json!({
-            "propagationPolicy": if foreground { "Foreground" } else { "Background" },
-            "preconditions": only.map(|(uid, version)| json!({"uid": uid, "resourceVersion": version})),
-        });
-        match self
-            .send::<Value>(Call::new(Method::DELETE, address.path(&[]), Some(&options)))
-            .await
-        {
-            Ok(answer) => Ok(answer["metadata"]["deletionTimestamp"].is_null()),
-            Err(error) if error.is(404) => Ok(true),
-            Err(error) => Err(self.explain(error, "delete", address)),
-        }
+        let answer: Option<Head> = found(
+            self.call(request::delete(address, deletion)?, "delete", address)
+                .await,
+        )?;
+        Ok(answer.is_none_or(|answer| answer.metadata.deletion_timestamp.is_none()))
     }
 
-    fn explain(&self, error: ApiError, verb: &str, address: &Address) -> ApiError {
-        error.with_remedy(self.account.as_deref(), verb, address)
+    async fn call<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        verb: &str,
+        address: &Address,
+    ) -> Result<T, ApiError> {
+        self.send(request)
+            .await
+            .map_err(|error| error.with_remedy(self.account.as_deref(), verb, address))
     }
 
     /// Repeats only what the server turned away unread, and only as its `Retry-After` says.
-    async fn send<T: DeserializeOwned>(&self, call: Call) -> Result<T, ApiError> {
+    async fn send<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
         let mut tries = 0;
         loop {
             tries += 1;
             let exchange = async {
-                read_all(self.open(&call).await?)
+                read_all(self.open(request.clone()).await?)
                     .await
                     .map_err(|error| (error, None))
             };
@@ -324,44 +252,35 @@ impl Api {
             .unwrap_or(Err((ApiError::TimedOut(self.timeout), None)))
     }
 
-    async fn open(&self, call: &Call) -> Result<Body, Rebuff> {
-        let broken = |error: &dyn std::error::Error| (ApiError::unreachable(error), None);
-        let mut request = http::Request::builder()
-            .method(&call.method)
-            .uri(&call.path)
-            .header(
-                header::USER_AGENT,
-                concat!("manifest-bundle/", env!("CARGO_PKG_VERSION")),
-            )
-            .header(header::ACCEPT, &call.accept)
-            .header(header::CONTENT_TYPE, call.content_type);
-        if let Some(account) = &self.account {
-            request = request.header(
-                "Impersonate-User",
-                format!(
-                    "system:serviceaccount:{}:{}",
-                    account.namespace, account.name
-                ),
-            );
-        }
-        let request = request
-            .body(call.body.clone().into())
-            .map_err(|error| broken(&error))?;
-        if call.method != Method::GET && self.fence.is_closed() {
+    async fn open(&self, mut request: Request) -> Result<Body, Rebuff> {
+        let method = request.method().clone();
+        if method != Method::GET && self.fence.is_closed() {
             return Err((
                 ApiError::Unreachable("this process no longer holds the lease".into()),
                 None,
             ));
         }
-        let answer = self.client.send(request).await;
+        request
+            .headers_mut()
+            .insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
+        if let Some(Account { namespace, name }) = self.account.as_deref() {
+            let user = HeaderValue::try_from(format!("system:serviceaccount:{namespace}:{name}"));
+            request.headers_mut().insert(
+                "Impersonate-User",
+                user.map_err(|error| (ApiError::Unsendable(error.to_string()), None))?,
+            );
+        }
+        let answer = self.client.send(request.map(Body::from)).await;
         let code = answer
             .as_ref()
             .map_or("none".into(), |answer| answer.status().as_str().to_string());
         METRICS
             .requests
-            .get_or_create(&[("method", call.method.to_string()), ("code", code)])
+            .get_or_create(&[("method", method.to_string()), ("code", code)])
             .inc();
-        let (head, body) = answer.map_err(|error| broken(&error))?.into_parts();
+        let (head, body) = answer
+            .map_err(|error| (ApiError::unreachable(&error), None))?
+            .into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
@@ -380,6 +299,13 @@ impl Api {
     }
 }
 
+fn found<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match answer {
+        Err(error) if error.is(404) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
 /// Bounded, since a remote cluster's server is a tenant's.
 async fn read_all(body: Body) -> Result<Bytes, ApiError> {
     let collected = http_body_util::Limited::new(body, MAX_REPLY)
@@ -388,11 +314,4 @@ async fn read_all(body: Body) -> Result<Bytes, ApiError> {
     collected
         .map(|body| body.to_bytes())
         .map_err(|error| ApiError::unreachable(&*error))
-}
-
-/// An error, and how long the server asked us to stay away.
-type Rebuff = (ApiError, Option<Duration>);
-
-fn dry(dry_run: bool) -> (&'static str, &'static str) {
-    ("dryRun", if dry_run { "All" } else { "" })
 }

@@ -4,11 +4,11 @@
 //! object that we believe absent, that version is "1": the server creates what is absent whatever the version, and
 //! answers 409 for what exists. So a claim is atomic, and needs no read first.
 
-use super::{Address, ApiError, ApplyError, PatchKind, Target};
+use super::{Address, ApiError, ApplyError, Deletion, PatchKind, Target, ttl};
 use crate::{
-    api::{ChangeAction, Digest, Reason, Spec, marks, text},
+    api::{ChangeAction, Reason, Spec, marks, text},
     manifest::{ApplyMode, Member, managed, pointer},
-    plan::{self, Claim, Observed, Receipt, Replicas},
+    plan::{self, Claim, Observed, Refusal, Replicas, Task},
 };
 use serde_json::{Value, json};
 
@@ -19,24 +19,17 @@ const HANDOVER_MANAGER: &str = "manifest-bundle-handover";
 pub struct Applier<'a> {
     pub target: &'a Target,
     pub spec: &'a Spec,
-    pub revision: Digest,
 }
 
-#[derive(Clone, Copy)]
-pub struct Attempt<'a> {
-    pub member: &'a Member,
-    /// What the watch has of it.
-    pub observed: Option<&'a Observed>,
-    /// The last receipt for the object, whatever its content.
-    pub receipt: Option<&'a Receipt>,
-    pub dry_run: bool,
-    /// Read it first, so that `Outcome::before` is there.
-    pub compare: bool,
-    /// Run it anew even though its content is the same.
-    pub rerun: bool,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Write,
+    DryRun,
+    /// A dry run that reads the object first, so that `Applied::before` is there.
+    Compare,
 }
 
-pub struct Outcome {
+pub struct Applied {
     /// `None` where the object was left alone.
     pub action: Option<ChangeAction>,
     /// The object is someone else's.
@@ -47,15 +40,16 @@ pub struct Outcome {
 
 /// One try, with what is known of the live object.
 struct Try<'a> {
-    attempt: Attempt<'a>,
+    task: &'a Task,
+    dry_run: bool,
     address: &'a Address,
     body: Value,
     live: Option<Value>,
 }
 
 impl Applier<'_> {
-    pub async fn apply(&self, attempt: Attempt<'_>) -> Result<Outcome, ApplyError> {
-        let (member, kinds) = (attempt.member, &self.target.cluster.kinds);
+    pub async fn apply(&self, task: &Task, mode: Mode) -> Result<Applied, ApplyError> {
+        let (member, kinds) = (&*task.member, &self.target.cluster.kinds);
         let kind = kinds
             .require(
                 &member.api_version,
@@ -69,21 +63,22 @@ impl Applier<'_> {
         loop {
             tries += 1;
             let body = member.marked(&self.target.owner);
-            read |= self.must_read(&attempt, &body);
+            read |= self.must_read(task, mode, &body);
             let live = if read {
                 self.target.api.get(&address).await?
             } else {
                 None
             };
             let mut this = Try {
-                attempt,
+                task,
+                dry_run: mode != Mode::Write,
                 address: &address,
                 body,
                 live,
             };
-            let result = match (&this.live, attempt.observed) {
+            let result = match (&this.live, task.observed.as_deref()) {
                 _ if member.directives.mode == ApplyMode::Fields => {
-                    self.set_fields(attempt, &address, this.body, this.live)
+                    self.set_fields(task, this.dry_run, &address, this.body, this.live)
                         .await
                 }
                 (Some(_), _) => self.claim(&mut this).await,
@@ -97,16 +92,11 @@ impl Applier<'_> {
                 Err(ApplyError::Api(error)) if error.is(409) && tries < MAX_TRIES => read = true,
                 // Getting past a rejected update takes the live object.
                 Err(ApplyError::Api(error))
-                    if error.is(422) && !read && attempt.observed.is_some() =>
+                    if error.is(422) && !read && task.observed.is_some() =>
                 {
                     read = true
                 }
-                Err(ApplyError::Api(error))
-                    if error.is(404)
-                        && error
-                            .refusal()
-                            .is_some_and(|refusal| refusal.details.kind.is_empty()) =>
-                {
+                Err(ApplyError::Api(error)) if error.refusal() == Refusal::KindNotServed => {
                     kinds.forget(&kind);
                     return Err(ApplyError::NotServed(error.failure(Reason::ApplyFailed)));
                 }
@@ -115,9 +105,9 @@ impl Applier<'_> {
         }
     }
 
-    fn must_read(&self, attempt: &Attempt<'_>, body: &Value) -> bool {
-        let member = attempt.member;
-        let by_state = match attempt.observed {
+    fn must_read(&self, task: &Task, mode: Mode, body: &Value) -> bool {
+        let member = &task.member;
+        let by_state = match &task.observed {
             // Those who may only use a namespace would get a 403 for the claim.
             None => member.id.kind.is_namespace(),
             Some(observed) => {
@@ -128,14 +118,17 @@ impl Applier<'_> {
             }
         };
         by_state
-            || attempt.compare && attempt.observed.is_some()
+            || mode == Mode::Compare && task.observed.is_some()
             || member.directives.mode != ApplyMode::Own
     }
 
-    async fn create(&self, this: &mut Try<'_>) -> Result<Outcome, ApplyError> {
+    async fn create(&self, this: &mut Try<'_>) -> Result<Applied, ApplyError> {
         self.note_cause(this, None);
+        if this.task.member.runs_once() && !this.dry_run {
+            ttl::withhold(&mut this.body);
+        }
         let after = self.send(this, "1").await?;
-        Ok(Outcome {
+        Ok(Applied {
             action: Some(ChangeAction::Create),
             guest: false,
             before: None,
@@ -143,13 +136,12 @@ impl Applier<'_> {
         })
     }
 
-    async fn claim(&self, this: &mut Try<'_>) -> Result<Outcome, ApplyError> {
-        let (
-            Attempt {
-                member, receipt, ..
-            },
-            owner,
-        ) = (this.attempt, &self.target.owner);
+    async fn claim(&self, this: &mut Try<'_>) -> Result<Applied, ApplyError> {
+        let (member, receipt, owner) = (
+            &this.task.member,
+            this.task.receipt.as_ref(),
+            &self.target.owner,
+        );
         let live = this.live.clone().unwrap_or_default();
         let is_labelled = live["metadata"]["labels"][marks::PART_OF] == owner.set_id;
         let action = match plan::claim(member, &live, receipt, owner, self.spec) {
@@ -157,7 +149,7 @@ impl Applier<'_> {
             Claim::Take => ChangeAction::Adopt,
             Claim::Ours if member.directives.mode == ApplyMode::Own => ChangeAction::Update,
             Claim::Ours | Claim::Use => {
-                return Ok(Outcome {
+                return Ok(Applied {
                     action: None,
                     guest: !is_labelled,
                     before: this.live.take(),
@@ -179,7 +171,7 @@ impl Applier<'_> {
                     && plan::MANUAL_MANAGERS.contains(&managed::manager(entry))
                     && managed::is_main(entry)
         };
-        let live = if this.attempt.dry_run {
+        let live = if this.dry_run {
             live
         } else {
             self.inherit(this, live, gives).await?
@@ -219,22 +211,15 @@ impl Applier<'_> {
         this: &mut Try<'_>,
         mut observed: Observed,
         action: ChangeAction,
-    ) -> Result<Outcome, ApplyError> {
-        let Attempt {
-            member,
-            dry_run,
-            rerun,
-            ..
-        } = this.attempt;
-        let is_outdated = observed
-            .content
-            .is_some_and(|content| content != member.digest);
-        if observed.deleting
-            || member.runs_once() && member.id.kind.runs_to_an_end() && (is_outdated || rerun)
-        {
+    ) -> Result<Applied, ApplyError> {
+        let (member, dry_run) = (&*this.task.member, this.dry_run);
+        if plan::must_replace(member, &observed, this.task.receipt.as_ref(), self.spec) {
             return self.replace(this, &observed).await;
         }
         self.note_cause(this, Some(&observed));
+        if observed.withheld_ttl.is_some() {
+            ttl::withhold(&mut this.body);
+        }
         match observed.replicas {
             Replicas::Autoscaler => drop(pointer::remove(&mut this.body, "/spec/replicas")),
             Replicas::Ours(count) if this.body["spec"]["replicas"].is_null() && dry_run => {
@@ -263,12 +248,9 @@ impl Applier<'_> {
         }
         let after = match self.send(this, &observed.version).await {
             Err(error) if error.is(422) && this.live.is_some() => {
-                if !plan::is_immutability(error.causes()) {
+                if error.refusal() != Refusal::Immutable {
                     self.clear_the_way(this, &observed, error).await?
-                } else if member.directives.recreate
-                    || member.directives.hook.is_some()
-                        && !plan::is_kept_kind(&member.id.kind, self.spec)
-                {
+                } else if plan::may_recreate(member, &observed, self.spec) {
                     return self.replace(this, &observed).await;
                 } else {
                     return Err(error.into());
@@ -276,7 +258,7 @@ impl Applier<'_> {
             }
             answer => answer?,
         };
-        Ok(Outcome {
+        Ok(Applied {
             action: Some(action),
             guest: false,
             before: this.live.take(),
@@ -286,12 +268,14 @@ impl Applier<'_> {
 
     async fn clear_the_way(
         &self,
-        this: &Try<'_>,
+        this: &mut Try<'_>,
         observed: &Observed,
         error: ApiError,
     ) -> Result<Value, ApiError> {
         let live = this.live.as_ref().unwrap_or(&Value::Null);
-        let Some(cleared) = plan::clear_conflicting_fields(live, &this.body, error.causes()) else {
+        let Some(cleared) =
+            plan::clear_conflicting_fields(live, &this.body, &error.rejected_fields())
+        else {
             return Err(error);
         };
         self.validate_afresh(this).await?;
@@ -307,10 +291,10 @@ impl Applier<'_> {
                 PatchKind::Json,
                 plan::CLEARING_MANAGER,
                 &patch,
-                this.attempt.dry_run,
+                this.dry_run,
             )
             .await?;
-        if this.attempt.dry_run {
+        if this.dry_run {
             return Ok(live);
         }
         let live = self
@@ -324,15 +308,13 @@ impl Applier<'_> {
         &self,
         this: &mut Try<'_>,
         observed: &Observed,
-    ) -> Result<Outcome, ApplyError> {
-        let Attempt {
-            member, dry_run, ..
-        } = this.attempt;
+    ) -> Result<Applied, ApplyError> {
+        let (member, dry_run) = (&*this.task.member, this.dry_run);
         if dry_run || !observed.deleting {
             self.validate_afresh(this).await?;
         }
         if dry_run {
-            return Ok(Outcome {
+            return Ok(Applied {
                 action: Some(ChangeAction::Replace),
                 guest: false,
                 before: this.live.take(),
@@ -340,20 +322,17 @@ impl Applier<'_> {
             });
         }
         // In the foreground, a Job's old pods are gone before its new ones start.
-        let only = Some((observed.uid.as_str(), observed.version.as_str()));
-        if observed.deleting
-            || !self
-                .target
-                .api
-                .delete(this.address, only, member.id.kind.is_job())
-                .await?
-        {
+        let deletion = Deletion {
+            only: Some((&observed.uid, &observed.version)),
+            foreground: member.id.kind.is_job(),
+        };
+        if observed.deleting || !self.target.api.delete(this.address, deletion).await? {
             return Err(ApplyError::Leaving {
-                watched: this.attempt.observed.is_some(),
+                watched: this.task.observed.is_some(),
             });
         }
         this.body = member.marked(&self.target.owner);
-        Ok(Outcome {
+        Ok(Applied {
             action: Some(ChangeAction::Replace),
             ..self.create(this).await?
         })
@@ -361,27 +340,23 @@ impl Applier<'_> {
 
     /// A dry-run create finds the name taken only after it has found the object valid.
     async fn validate_afresh(&self, this: &Try<'_>) -> Result<(), ApiError> {
-        let clashes_with_itself = |error: &ApiError| {
-            error.is(422)
-                && error
-                    .causes()
-                    .iter()
-                    .all(|cause| cause.message.contains("already allocated"))
-        };
         match self
             .target
             .api
             .create(this.address, &self.target.owner.manager, &this.body, true)
             .await
         {
-            Err(error) if !error.is(409) && !clashes_with_itself(&error) => Err(error),
+            // What is allocated is so to the object that would be replaced.
+            Err(error) if !error.is(409) && error.refusal() != Refusal::AlreadyAllocated => {
+                Err(error)
+            }
             _ => Ok(()),
         }
     }
 
     /// The cause stays while the content does, so that it never makes a write by itself.
     fn note_cause(&self, this: &mut Try<'_>, observed: Option<&Observed>) {
-        let member = this.attempt.member;
+        let (member, revision) = (&this.task.member, this.task.revision);
         let annotations = &mut this.body["metadata"]["annotations"];
         if member.id.kind.rolls_out() && annotations.get(marks::CHANGE_CAUSE).is_none() {
             let standing = observed
@@ -391,27 +366,23 @@ impl Applier<'_> {
                 format!(
                     "ManifestBundle {}, revision {}",
                     self.target.owner.key,
-                    self.revision.short()
+                    revision.short()
                 )
             };
             annotations[marks::CHANGE_CAUSE] = standing.unwrap_or_else(fresh).into();
         }
     }
 
-    async fn send(&self, this: &Try<'_>, version: &str) -> Result<Value, ApiError> {
-        let mut body = this.body.clone();
-        body["metadata"]["resourceVersion"] = version.into();
-        let manager = &self.target.owner.manager;
-        self.target
+    async fn send(&self, this: &mut Try<'_>, version: &str) -> Result<Value, ApiError> {
+        this.body["metadata"]["resourceVersion"] = version.into();
+        let (kind, manager) = (PatchKind::Apply { force: true }, &self.target.owner.manager);
+        let answer = self
+            .target
             .api
-            .patch(
-                this.address,
-                PatchKind::Apply { force: true },
-                manager,
-                &body,
-                this.attempt.dry_run,
-            )
-            .await
+            .patch(this.address, kind, manager, &this.body, this.dry_run)
+            .await;
+        pointer::remove(&mut this.body, "/metadata/resourceVersion");
+        answer
     }
 }
 

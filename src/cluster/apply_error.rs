@@ -1,10 +1,10 @@
 //! Why a member could not be applied, in words for its author.
 
-use super::ApiError;
+use super::{ApiError, classify::schema_mismatch};
 use crate::{
     api::{Failure, Reason, Retry, marks},
     manifest::{Mask, Member},
-    plan,
+    plan::Refusal,
 };
 
 #[derive(Debug)]
@@ -26,40 +26,27 @@ impl From<ApiError> for ApplyError {
 }
 
 impl ApplyError {
-    pub fn missing_namespace(&self) -> Option<&str> {
-        let Self::Api(error) = self else { return None };
-        error
-            .refusal()
-            .filter(|refusal| refusal.code == 404 && refusal.details.kind == "namespaces")
-            .map(|refusal| refusal.details.name.as_str())
+    pub fn refusal(&self) -> Refusal {
+        match self {
+            Self::Api(error) => error.refusal(),
+            Self::NotServed(_) => Refusal::KindNotServed,
+            Self::Leaving { .. } => Refusal::Leaving,
+            Self::Conflict(_) => Refusal::Owned,
+            Self::NothingToSetFieldsOn => Refusal::Other,
+        }
     }
 
     pub fn failure(&self, member: &Member) -> Failure {
         let failure = match self {
-            _ if self.missing_namespace().is_some() => Failure::transient(
+            _ if matches!(self.refusal(), Refusal::NamespaceMissing(_)) => Failure::transient(
                 Reason::ApplyFailed,
                 "its namespace does not exist; create it, add it to the bundle, or set spec.createNamespace",
             ),
-            Self::Api(error) if error.is_invalid() => {
-                let mut failure = error.failure(Reason::InvalidManifest);
-                if let Some((_, cause)) = failure
-                    .message
-                    .strip_prefix("failed to create typed patch object")
-                    .and_then(|rest| rest.split_once("): "))
-                {
-                    failure.message = format!("it does not fit its kind's schema: {cause}");
-                }
-                if plan::is_immutability(error.causes()) {
-                    let fields =
-                        Vec::from_iter(error.causes().iter().map(|cause| cause.field.as_str()))
-                            .join(", ");
-                    failure.message = format!(
-                        "{fields} cannot be changed; undo that, or annotate the object with {}: OnImmutableChange",
-                        marks::RECREATE
-                    );
-                }
-                failure
-            }
+            Self::Api(error) if error.is_invalid() => Failure::new(
+                Reason::InvalidManifest,
+                Retry::Seldom,
+                explain_invalid(error),
+            ),
             Self::Api(error) => error.failure(Reason::ApplyFailed),
             Self::NotServed(failure) => failure.clone(),
             Self::Leaving { watched } => Failure::new(
@@ -84,5 +71,21 @@ impl ApplyError {
             failure.message.clone()
         };
         Failure { message, ..failure }.at(member.describe())
+    }
+}
+
+fn explain_invalid(error: &ApiError) -> String {
+    if error.refusal() == Refusal::Immutable {
+        let fields = error.rejected_fields().join(", ");
+        return format!(
+            "{fields} cannot be changed; undo that, or annotate the object with {}: OnImmutableChange",
+            marks::RECREATE
+        );
+    }
+    match error {
+        ApiError::Refused(status) if let Some(cause) = schema_mismatch(status) => {
+            format!("it does not fit its kind's schema: {cause}")
+        }
+        _ => error.to_string(),
     }
 }

@@ -1,9 +1,9 @@
 //! What the API server answered, and what to do about it.
 
-use super::Address;
+use super::{Address, classify::classify};
 use crate::{
     api::{Failure, Reason, Retry, root_cause, truncate},
-    plan::Cause,
+    plan::{Refusal, Right},
 };
 use serde::Deserialize;
 use std::time::Duration;
@@ -14,10 +14,12 @@ pub const GRANT_LEAD: &str = "To grant it:";
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("{}", .0.message)]
-    Refused(Box<Refusal>),
-    /// Authorization said no; the text names the account, the right and how to grant it.
-    #[error("{0}")]
-    Denied(String),
+    Refused(Box<Status>),
+    /// Authorization said no.
+    #[error("{}", .0.advice)]
+    Denied(Denial),
+    #[error("the request cannot be made: {0}")]
+    Unsendable(String),
     #[error("the API server cannot be reached: {0}")]
     Unreachable(String),
     #[error("the API server did not answer within {0:?}")]
@@ -26,9 +28,17 @@ pub enum ApiError {
     Unreadable(String),
 }
 
+#[derive(Clone, Debug)]
+pub struct Denial {
+    right: Right,
+    /// Names the account, the right and how to grant it.
+    advice: String,
+}
+
+/// The server's answer to a request that failed.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Refusal {
+pub struct Status {
     pub code: u16,
     pub message: String,
     pub details: Details,
@@ -42,52 +52,62 @@ pub struct Details {
     pub causes: Vec<Cause>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Cause {
+    pub reason: String,
+    pub message: String,
+    pub field: String,
+}
+
 impl ApiError {
     pub(super) fn from_answer(code: u16, body: &[u8]) -> Self {
-        let mut refusal: Refusal = serde_json::from_slice(body).unwrap_or_default();
-        refusal.code = code;
-        if refusal.message.is_empty() {
-            refusal.message = format!(
+        let mut status: Status = serde_json::from_slice(body).unwrap_or_default();
+        status.code = code;
+        if status.message.is_empty() {
+            status.message = format!(
                 "HTTP {code}: {}",
                 truncate(String::from_utf8_lossy(body).trim(), 200)
             );
         }
-        Self::Refused(Box::new(refusal))
+        Self::Refused(Box::new(status))
     }
 
     pub(super) fn unreachable(error: &dyn std::error::Error) -> Self {
         Self::Unreachable(root_cause(error))
     }
 
-    pub fn refusal(&self) -> Option<&Refusal> {
-        if let Self::Refused(refusal) = self {
-            Some(refusal)
-        } else {
-            None
+    pub fn refusal(&self) -> Refusal {
+        match self {
+            Self::Refused(status) => classify(status),
+            Self::Denied(denial) => Refusal::MissingRight(denial.right),
+            _ => Refusal::Other,
         }
     }
 
     pub fn is(&self, code: u16) -> bool {
-        self.refusal().is_some_and(|refusal| refusal.code == code)
+        matches!(self, Self::Refused(status) if status.code == code)
     }
 
-    pub fn causes(&self) -> &[Cause] {
-        self.refusal()
-            .map_or(&[], |refusal| &refusal.details.causes)
+    pub fn rejected_fields(&self) -> Vec<&str> {
+        let Self::Refused(status) = self else {
+            return Vec::new();
+        };
+        status
+            .details
+            .causes
+            .iter()
+            .map(|cause| cause.field.as_str())
+            .filter(|field| !field.is_empty())
+            .collect()
     }
 
-    /// Whether the fault lies in the object that was sent. A schema mismatch comes as a 500, which no retry helps.
+    /// Whether the fault lies in the object that was sent.
     pub fn is_invalid(&self) -> bool {
-        const SIGNS: [&str; 4] = [
-            "failed to create typed patch",
-            "failed to convert new object",
-            "request is too large",
-            "larger than max",
-        ];
-        self.refusal().is_some_and(|refusal| {
-            matches!(refusal.code, 400 | 413 | 422)
-                || refusal.code == 500 && SIGNS.iter().any(|sign| refusal.message.contains(sign))
-        })
+        matches!(
+            self.refusal(),
+            Refusal::Invalid | Refusal::Immutable | Refusal::AlreadyAllocated
+        )
     }
 
     /// As a failure, with `reason` where the error has none of its own.
@@ -101,51 +121,38 @@ impl ApiError {
                 Reason::ClusterUnreachable,
                 "the API server does not accept the credentials; renew them",
             ),
+            Self::Unsendable(_) => Failure::new(reason, Retry::Seldom, self),
             _ if self.is_invalid() => Failure::new(reason, Retry::Seldom, self),
             _ => Failure::transient(reason, self),
         }
     }
 
-    /// Tells a missing right from the other things that come as a 403, such as a quota or an admission policy.
+    /// For a missing right, says how to grant it.
     pub(super) fn with_remedy(
         self,
         account: Option<&Account>,
         verb: &str,
         address: &Address,
     ) -> Self {
-        let Some(message) = self
-            .refusal()
-            .filter(|refusal| refusal.code == 403)
-            .map(|refusal| refusal.message.as_str())
-        else {
+        let Refusal::MissingRight(right) = self.refusal() else {
             return self;
         };
-        let (verb, verbs) = if message.contains("attempting to grant RBAC permissions")
-            || message.contains("must have cluster-admin")
-        {
-            (
+        let (verb, verbs) = match (right, verb) {
+            (Right::Escalate, _) => (
                 "grant rights that it does not hold through",
                 "bind,escalate",
-            )
-        } else if message.trim_end().ends_with("forbidden:") || message.ends_with("forbidden") {
-            // An apply that would create is checked a second time, and that refusal says no more than this.
-            ("create", "get,create,patch,delete")
-        } else if message.contains(&format!(" cannot {verb} resource ")) {
-            match verb {
-                "get" if address.kind.id.is_namespace() => (verb, "get,create,patch"),
-                "get" | "list" => (verb, "get,list"),
-                _ if address.subresource.is_some() => (verb, "get,patch"),
-                _ => (verb, "get,create,patch,delete"),
-            }
-        } else if message.contains(" cannot impersonate resource ") {
-            return Self::Denied(message.into());
-        } else {
-            return self;
+            ),
+            (Right::Create, _) => ("create", "get,create,patch,delete"),
+            (_, "get") if address.kind.id.is_namespace() => (verb, "get,create,patch"),
+            (_, "get" | "list") => (verb, "get,list"),
+            _ if address.subresource.is_some() => (verb, "get,patch"),
+            _ => (verb, "get,create,patch,delete"),
         };
-        account.map_or_else(
-            || Self::Denied(message.into()),
-            |account| Self::Denied(account.advice(verb, verbs, address)),
-        )
+        let advice = match account {
+            Some(account) if right != Right::Impersonate => account.advice(verb, verbs, address),
+            _ => self.to_string(),
+        };
+        Self::Denied(Denial { right, advice })
     }
 }
 

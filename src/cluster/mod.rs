@@ -4,55 +4,70 @@ mod address;
 mod api;
 mod apply;
 mod apply_error;
+mod classify;
 mod connect;
 mod error;
 mod events;
+mod fan_out;
 mod fence;
 mod fields;
 mod kinds;
 mod kubeconfig;
 mod members;
+mod pods;
 mod reader;
 mod remote;
 mod remove;
+mod request;
 mod status;
 mod storage;
 mod triggers;
+mod ttl;
 mod view;
 mod watch;
 
 pub use address::Address;
-pub use api::{Api, PatchKind, Query};
-pub use apply::{Applier, Attempt, Outcome};
+pub use api::Api;
+pub use apply::{Applied, Applier, Mode};
 pub use apply_error::ApplyError;
 pub use connect::connect;
 pub use error::{ApiError, GRANT_LEAD};
-pub use events::{Severity, record_event};
+pub use events::record_event;
+pub use fan_out::{FAN_OUT, Room, fan_out};
 pub use fence::Fence;
 pub use kinds::{Kind, Kinds};
 pub use kubeconfig::ExecRule;
 #[cfg(feature = "__fuzz")]
 pub use kubeconfig::confine as confine_kubeconfig;
 pub use members::MemberIndex;
+pub use pods::for_each_pod;
 pub use reader::Reader;
 pub use remote::Remotes;
 pub use remove::{remove, withdraw_fields};
+pub use request::{Deletion, PatchKind, Query};
 pub use status::{StatusWrite, put_status};
-pub use storage::{Books, Storage};
+pub use storage::{LedgerSecret, Storage};
 pub use triggers::POLL_INTERVAL;
-pub use view::{Sight, View};
+pub use ttl::restore_ttl;
+pub use view::View;
 
-use crate::api::{Bundle, Owner};
+use crate::{
+    api::{Bundle, Owner},
+    plan::Destination,
+    tasks::FairQueue,
+};
 use std::sync::Arc;
 
-/// How many requests one bundle has under way at most.
-pub const FAN_OUT: usize = 32;
+/// How many dry runs are under way at most. One that a webhook holds takes a seat in the API server all that time.
+const DRY_RUNS: usize = 64;
 
 /// One API server, and what is shared among the bundles that use it.
 pub struct Cluster {
     /// With the process's own identity.
     pub api: Api,
     pub kinds: Arc<Kinds>,
+    /// By namespace.
+    pub dry_runs: FairQueue,
     /// `None` in a process that only looks once.
     watches: Option<Watches>,
 }
@@ -70,6 +85,7 @@ impl Cluster {
         Arc::new(Self {
             kinds: Arc::new(Kinds::new(api.clone())),
             api,
+            dry_runs: FairQueue::new(DRY_RUNS, DRY_RUNS / 2),
             watches: None,
         })
     }
@@ -84,6 +100,7 @@ impl Cluster {
         Arc::new(Self {
             kinds: Arc::new(Kinds::new(api.clone())),
             api,
+            dry_runs: FairQueue::new(DRY_RUNS, DRY_RUNS / 2),
             watches: Some(watches),
         })
     }
@@ -101,6 +118,13 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn destination(&self) -> Destination {
+        Destination {
+            cluster: self.remote_id.clone(),
+            home: self.owner.home.clone(),
+        }
+    }
+
     /// The bundle's own cluster, as its ServiceAccount.
     pub fn home(cluster: &Arc<Cluster>, bundle: &Bundle) -> Self {
         let api = cluster

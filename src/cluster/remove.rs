@@ -1,10 +1,10 @@
 //! Letting go of an object: by deleting it, by releasing it, or by taking our fields back.
 
-use super::{Address, ApiError, PatchKind, Target};
+use super::{Address, ApiError, Deletion, PatchKind, Target};
 use crate::{
     api::marks,
     manifest::{ObjectId, managed::fingerprint},
-    plan::{CLEARING_MANAGER, Observed, Removal},
+    plan::{CLEARING_MANAGER, Fate, Observed, Removal},
 };
 use serde_json::{Value, json};
 
@@ -19,14 +19,20 @@ pub async fn remove(target: &Target, removal: &Removal) -> Result<bool, ApiError
     let (mut observed, mut tries) = (Observed::clone(&removal.observed), 0);
     loop {
         tries += 1;
-        let result = if removal.keep || observed.directives.keep == Some(true) {
+        let result = if removal.fate == Fate::Release || observed.directives.keep == Some(true) {
             release(target, &address, &observed).await.map(|()| true)
         } else if observed.deleting {
             Ok(false)
         } else {
             target
                 .api
-                .delete(&address, Some((&observed.uid, &observed.version)), false)
+                .delete(
+                    &address,
+                    Deletion {
+                        only: Some((&observed.uid, &observed.version)),
+                        foreground: false,
+                    },
+                )
                 .await
         };
         match result {
@@ -46,12 +52,16 @@ pub async fn remove(target: &Target, removal: &Removal) -> Result<bool, ApiError
 
 /// A patch and not an empty apply, which would strip the object of every field that we set.
 async fn release(target: &Target, address: &Address, observed: &Observed) -> Result<(), ApiError> {
-    let patch = json!({"metadata": {
+    let mut patch = json!({"metadata": {
         "uid": observed.uid,
         "resourceVersion": observed.version,
         "labels": Value::from_iter(marks::MEMBER_LABELS.into_iter().chain([marks::RELEASE]).map(|label| (label, Value::Null))),
         "annotations": {marks::DIGEST: null, marks::RELEASED_BY: target.owner.signature()},
     }});
+    if let Some(seconds) = observed.withheld_ttl {
+        patch["metadata"]["annotations"][marks::TTL] = Value::Null;
+        patch["spec"] = json!({"ttlSecondsAfterFinished": seconds});
+    }
     match target
         .api
         .patch::<serde::de::IgnoredAny>(address, PatchKind::Merge, CLEARING_MANAGER, &patch, false)

@@ -1,14 +1,15 @@
 //! A bundle's ledger and revisions, in Secrets of its namespace. `docs/storage.md` describes the format.
 
-use super::{Address, Api, ApiError, Kind, Query};
+use super::{Address, Api, ApiError, Deletion, Kind, Query};
 use crate::{
     api::{BundleKey, Digest, Failure, Json, Owner, Reason, Retry, marks, text},
     manifest::{MAX_BYTES, Mask, Member, Revision},
     plan::Ledger,
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::{
+    ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Read},
@@ -23,23 +24,30 @@ pub struct Storage<'a> {
     pub key: BundleKey,
 }
 
-/// A ledger, and what is known of its stored copy.
-#[derive(Default)]
-pub struct Books {
-    pub ledger: Ledger,
-    stored: Option<(String, u64)>,
+/// What is known of a ledger's stored copy.
+pub struct LedgerSecret {
+    /// `None` where there is no Secret.
+    version: Option<String>,
+    hash: u64,
+    is_damaged: bool,
 }
 
-impl Books {
-    pub fn is_stored(&self) -> bool {
-        self.stored.is_some()
+impl LedgerSecret {
+    /// It is left as it is, for someone to restore.
+    pub fn damaged() -> Self {
+        Self {
+            version: None,
+            hash: 0,
+            is_damaged: true,
+        }
     }
 
-    pub fn is_saved(&self) -> bool {
-        self.stored
-            .as_ref()
-            .map_or_else(|| hash(&Ledger::default()), |(_, hash)| *hash)
-            == hash(&self.ledger)
+    pub fn exists(&self) -> bool {
+        self.version.is_some()
+    }
+
+    pub fn holds(&self, ledger: &Ledger) -> bool {
+        self.hash == hash(ledger)
     }
 }
 
@@ -61,51 +69,53 @@ struct StoredObject {
 }
 
 impl Storage<'_> {
-    pub async fn open(&self) -> Result<Books, Failure> {
-        let Some((secret, packed)) = self.read("ledger").await? else {
-            return Ok(Books::default());
+    pub async fn open(&self) -> Result<(Ledger, LedgerSecret), Failure> {
+        let (version, ledger) = match self.read("ledger").await? {
+            Some((metadata, packed)) => {
+                let remedy =
+                    "restore it from a backup, or delete it to go on without the bundle's history";
+                let ledger = unpack(&packed).map_err(|cause| {
+                    self.unusable("ledger", &format!("is damaged ({cause}); {remedy}"))
+                })?;
+                (metadata.resource_version, ledger)
+            }
+            None => (None, Ledger::default()),
         };
-        let remedy = "restore it from a backup, or delete it to go on without the bundle's history";
-        let ledger = unpack(&packed)
-            .map_err(|cause| self.unusable("ledger", &format!("is damaged ({cause}); {remedy}")))?;
-        Ok(Books {
-            stored: Some((
-                text(&secret["metadata"]["resourceVersion"]).into(),
-                hash(&ledger),
-            )),
-            ledger,
-        })
+        let secret = LedgerSecret {
+            version,
+            hash: hash(&ledger),
+            is_damaged: false,
+        };
+        Ok((ledger, secret))
     }
 
     /// Fails with a 409 where someone else has written the ledger since it was read.
-    pub async fn save(&self, books: &mut Books) -> Result<(), ApiError> {
-        if books.is_saved() {
+    pub async fn save(&self, ledger: &Ledger, stored: &mut LedgerSecret) -> Result<(), ApiError> {
+        if stored.holds(ledger) || stored.is_damaged {
             return Ok(());
         }
-        let (address, mut secret) = self.secret("ledger", "ledger", &pack(&books.ledger));
-        let mut answer = None;
-        if let Some((version, _)) = &books.stored {
-            let mut update = secret.clone();
-            update["metadata"]["resourceVersion"] = version.as_str().into();
-            answer = Some(
-                self.api
-                    .replace(&address, marks::PRODUCT, &update, false)
-                    .await,
-            )
-            .filter(|answer| !answer.as_ref().is_err_and(|error| error.is(404)));
+        let (address, mut secret) = self.secret("ledger", "ledger", &pack(ledger));
+        let mut saved = None;
+        if stored.exists() {
+            secret.metadata.resource_version = stored.version.clone();
+            match self
+                .api
+                .replace(&address, marks::PRODUCT, &secret, false)
+                .await
+            {
+                Err(error) if error.is(404) => secret.metadata.resource_version = None,
+                answer => saved = Some(answer?),
+            }
         }
-        secret = match answer {
-            Some(answer) => answer?,
+        let saved = match saved {
+            Some(saved) => saved,
             None => {
                 self.api
                     .create(&address, marks::PRODUCT, &secret, false)
                     .await?
             }
         };
-        books.stored = Some((
-            text(&secret["metadata"]["resourceVersion"]).into(),
-            hash(&books.ledger),
-        ));
+        (stored.version, stored.hash) = (saved.resource_version, hash(ledger));
         Ok(())
     }
 
@@ -134,9 +144,9 @@ impl Storage<'_> {
         Ok(packed.len().div_ceil(PART_SIZE))
     }
 
-    pub async fn load(&self, ledger: &Ledger, digest: Digest) -> Result<Revision, Failure> {
+    pub async fn load(&self, digest: Digest, parts: usize) -> Result<Revision, Failure> {
         let mut packed = Vec::new();
-        for index in 0..ledger.shelf.get(&digest).copied().unwrap_or(1) {
+        for index in 0..parts {
             let name = part_name(digest, index);
             packed.extend(
                 self.read(&name)
@@ -152,17 +162,14 @@ impl Storage<'_> {
             .map_err(|cause| self.unusable(&part_name(digest, 0), &format!("is damaged ({cause})")))
     }
 
-    /// Deletes the revisions that the ledger no longer keeps.
-    pub async fn tidy(&self, ledger: &mut Ledger) -> Result<(), ApiError> {
-        for (digest, parts) in ledger.shelf.clone() {
-            if ledger.stored().all(|kept| kept.revision != digest) {
-                for index in 0..parts {
-                    self.api
-                        .delete(&self.address(&part_name(digest, index)), None, false)
-                        .await?;
-                }
-                ledger.shelf.remove(&digest);
-            }
+    pub async fn discard(&self, revision: Digest, parts: usize) -> Result<(), ApiError> {
+        for index in 0..parts {
+            self.api
+                .delete(
+                    &self.address(&part_name(revision, index)),
+                    Deletion::default(),
+                )
+                .await?;
         }
         Ok(())
     }
@@ -177,8 +184,8 @@ impl Storage<'_> {
         let all = Address::all(&Kind::secrets(), Some(&self.key.namespace));
         let parts = ledger
             .into_iter()
-            .flat_map(|ledger| &ledger.shelf)
-            .flat_map(|(digest, parts)| (0..*parts).map(|index| part_name(*digest, index)));
+            .flat_map(Ledger::all_parts)
+            .flat_map(|(digest, parts)| (0..parts).map(move |index| part_name(digest, index)));
         let kept: Vec<String> = parts
             .chain(ledger.map(|_| "ledger".into()))
             .map(|suffix| self.name(&suffix))
@@ -198,7 +205,7 @@ impl Storage<'_> {
             let name = text(&secret["metadata"]["name"]);
             if name.starts_with(&self.name("")) && !kept.iter().any(|kept| kept == name) {
                 self.api
-                    .delete(&all.clone().named(name), None, false)
+                    .delete(&all.clone().named(name), Deletion::default())
                     .await?;
             }
         }
@@ -216,34 +223,45 @@ impl Storage<'_> {
         Address::all(&Kind::secrets(), Some(&self.key.namespace)).named(&self.name(suffix))
     }
 
-    fn secret(&self, suffix: &str, role: &str, data: &[u8]) -> (Address, Value) {
-        let secret = json!({
-            "apiVersion": "v1", "kind": "Secret", "type": format!("manifestbundle.dev/{role}"),
-            "metadata": {"name": self.name(suffix), "labels": {marks::STORAGE_OF: Owner::new(&self.key, None).set_id}},
-            "data": {"format": BASE64_STANDARD.encode(FORMAT), "data": BASE64_STANDARD.encode(data)},
-        });
+    fn secret(&self, suffix: &str, role: &str, data: &[u8]) -> (Address, Secret) {
+        let labels = [(marks::STORAGE_OF.into(), Owner::new(&self.key, None).set_id)];
+        let data = [("format", FORMAT.as_bytes()), ("data", data)];
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(self.name(suffix)),
+                labels: Some(labels.into()),
+                ..ObjectMeta::default()
+            },
+            type_: Some(format!("manifestbundle.dev/{role}")),
+            data: Some(
+                data.map(|(key, value)| (key.into(), ByteString(value.into())))
+                    .into(),
+            ),
+            ..Secret::default()
+        };
         (self.address(suffix), secret)
     }
 
-    async fn read(&self, suffix: &str) -> Result<Option<(Value, Vec<u8>)>, Failure> {
-        let answer = self.api.get::<Value>(&self.address(suffix)).await;
+    async fn read(&self, suffix: &str) -> Result<Option<(ObjectMeta, Vec<u8>)>, Failure> {
+        let answer = self.api.get::<Secret>(&self.address(suffix)).await;
         let Some(secret) = answer.map_err(|error| error.failure(Reason::RevisionUnavailable))?
         else {
             return Ok(None);
         };
-        let field = |key: &str| {
-            BASE64_STANDARD
-                .decode(text(&secret["data"][key]))
-                .unwrap_or_default()
-        };
-        if field("format") != FORMAT.as_bytes() {
+        let mut data = secret.data.unwrap_or_default();
+        if data
+            .get("format")
+            .is_none_or(|format| format.0 != FORMAT.as_bytes())
+        {
             return Err(self.unusable(
                 suffix,
                 "has a format that this release does not know; run the release that wrote it",
             ));
         }
-        let data = field("data");
-        Ok(Some((secret, data)))
+        Ok(Some((
+            secret.metadata,
+            data.remove("data").unwrap_or_default().0,
+        )))
     }
 
     fn unusable(&self, suffix: &str, cause: &str) -> Failure {

@@ -6,13 +6,13 @@ use super::{
     watch::{Scope, Sink, State, Watch},
 };
 use crate::{
-    api::{Failure, Reason, marks},
+    api::{Reason, marks},
     manifest::{GroupKind, ObjectId},
-    plan::{Inventory, Observed, Seen},
+    plan::{Inventory, Observed, ObservedState, Place},
 };
 use serde_json::Value;
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -23,25 +23,21 @@ pub struct View {
     pub joined_late: bool,
 }
 
-#[derive(Default)]
-pub struct Sight {
-    pub seen: Seen,
-    /// Jobs and pods as they were when they ended, since the last look.
-    pub endings: Seen,
-    /// Kinds of which nothing certain is known.
-    pub blind: BTreeMap<GroupKind, Failure>,
-    /// Kinds that no watch covers.
-    pub polled: BTreeSet<GroupKind>,
-}
-
 impl View {
+    pub fn new(joined_late: bool) -> Self {
+        Self {
+            joined_late,
+            ..Self::default()
+        }
+    }
+
     /// Starts and stops watches to fit the inventory, and reads them.
-    pub async fn look(&mut self, target: &Target, inventory: &Inventory) -> Sight {
-        let mut sight = Sight::default();
+    pub async fn observe(&mut self, target: &Target, inventory: &Inventory) -> ObservedState {
+        let mut state = ObservedState::default();
         self.fit(inventory);
         for kind in &inventory.kinds {
-            if let Err(error) = self.look_at(target, kind, inventory, &mut sight).await {
-                sight.blind.insert(
+            if let Err(error) = self.observe_kind(target, kind, inventory, &mut state).await {
+                state.unreadable.insert(
                     kind.clone(),
                     error
                         .failure(Reason::ClusterUnreachable)
@@ -50,17 +46,17 @@ impl View {
             }
         }
         // Anyone can put our marks on an object in a namespace of their own.
-        sight.seen.retain(|id, _| {
+        state.seen.retain(|id, _| {
             id.namespace
                 .as_ref()
                 .is_none_or(|name| inventory.namespaces.contains(name))
         });
-        self.joined_late &= !sight.blind.is_empty();
-        sight
+        self.joined_late &= !state.unreadable.is_empty();
+        state
     }
 
     /// Lets go of the watches that the inventory no longer needs.
-    pub fn fit(&mut self, inventory: &Inventory) {
+    fn fit(&mut self, inventory: &Inventory) {
         self.watches.retain(|(kind, namespace), _| {
             inventory.kinds.contains(kind)
                 && namespace
@@ -69,12 +65,12 @@ impl View {
         });
     }
 
-    async fn look_at(
+    async fn observe_kind(
         &mut self,
         target: &Target,
         id: &GroupKind,
         inventory: &Inventory,
-        sight: &mut Sight,
+        state: &mut ObservedState,
     ) -> Result<(), ApiError> {
         let Some(kind) = target.cluster.kinds.any(id).await? else {
             self.watches.retain(|(kind, _), _| kind != id);
@@ -88,20 +84,20 @@ impl View {
                 .is_some_and(|watches| !watches.by_namespace);
         if is_wide
             && self
-                .read_watch(target, &Address::all(&kind, None), sight)
+                .read_watch(target, &Address::all(&kind, None), state)
                 .await?
         {
             return Ok(());
         }
         for address in addresses(&kind, &inventory.namespaces) {
-            if !kind.namespaced || !self.read_watch(target, &address, sight).await? {
+            if !kind.namespaced || !self.read_watch(target, &address, state).await? {
                 let store = Store::new(id, MemberIndex::new(false));
                 list_members(&target.api, target, &address, |object| {
                     store.learn(&object, true)
                 })
                 .await?;
-                store.read(&target.owner.set_id, &mut sight.seen, &mut sight.endings);
-                sight.polled.insert(id.clone());
+                store.read(&target.owner.set_id, &mut state.seen, &mut state.endings);
+                state.polled.insert(id.clone());
             }
         }
         Ok(())
@@ -112,7 +108,7 @@ impl View {
         &mut self,
         target: &Target,
         address: &Address,
-        sight: &mut Sight,
+        state: &mut ObservedState,
     ) -> Result<bool, ApiError> {
         let Some(watches) = &target.cluster.watches else {
             return Ok(false);
@@ -122,8 +118,8 @@ impl View {
             Store::new(&scope.0, watches.index.clone())
         });
         self.watches.insert(scope, watch.clone());
-        let state = watch.state().await;
-        if matches!(state, State::Denied) {
+        let health = watch.state().await;
+        if matches!(health, State::Denied) {
             return Ok(false);
         }
         if self.joined_late && watches.index.is_shard {
@@ -134,8 +130,8 @@ impl View {
         }
         watch
             .sink
-            .read(&target.owner.set_id, &mut sight.seen, &mut sight.endings);
-        if let State::Failing(error) = state {
+            .read(&target.owner.set_id, &mut state.seen, &mut state.endings);
+        if let State::Failing(error) = health {
             Err(error)
         } else {
             Ok(true)
@@ -152,34 +148,33 @@ impl View {
     }
 
     /// Takes in the answer to a request of ours.
-    pub fn learn(&self, sight: &mut Sight, id: &ObjectId, object: &Value) -> Arc<Observed> {
+    pub fn learn(&self, state: &mut ObservedState, id: &ObjectId, object: &Value) -> Arc<Observed> {
         self.stores(id).for_each(|store| store.learn(object, false));
         let observed = Arc::new(Observed::of(&id.kind, object));
-        sight.seen.insert(id.clone(), observed.clone());
+        state.seen.insert(id.clone(), observed.clone());
         observed
     }
 
-    pub fn forget(&self, sight: &mut Sight, id: &ObjectId) {
-        if let Some(observed) = sight.seen.remove(id) {
+    pub fn forget(&self, state: &mut ObservedState, id: &ObjectId) {
+        if let Some(observed) = state.seen.remove(id) {
             self.stores(id)
                 .for_each(|store| store.forget(id, &observed.version));
         }
     }
 
-    /// Whether a consistent read finds no member of the kind in those namespaces, nor, with `or_cluster`, outside any.
-    pub async fn is_vacant(
-        &self,
-        target: &Target,
-        id: &GroupKind,
-        namespaces: &BTreeSet<String>,
-        or_cluster: bool,
-    ) -> Result<bool, ApiError> {
+    /// Whether a consistent read finds no member in the place.
+    pub async fn is_vacant(&self, target: &Target, place: &Place) -> Result<bool, ApiError> {
+        let Place {
+            kind: id,
+            namespaces,
+            or_cluster,
+        } = place;
         let Some(kind) = target
             .cluster
             .kinds
             .any(id)
             .await?
-            .filter(|kind| kind.namespaced || or_cluster)
+            .filter(|kind| kind.namespaced || *or_cluster)
         else {
             return Ok(true);
         };

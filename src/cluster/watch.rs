@@ -4,7 +4,8 @@
 //! watch, and it cannot start from "now" without listing everything first.
 
 use super::{Address, ApiError, Cluster, Kind, Query, api::MAX_REPLY};
-use crate::{api::text, manifest::GroupKind};
+use crate::{api::text, manifest::GroupKind, tasks::spawn_vital};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -16,7 +17,10 @@ use std::{
 use tokio::{sync::watch, task::AbortHandle, time};
 
 const DENIED_RECHECK: Duration = Duration::from_secs(300);
-const MAX_PAUSE: Duration = Duration::from_secs(10);
+/// A watch that has stayed open this long has shown that the server is well.
+const PROVEN_AFTER: Duration = Duration::from_millis(250);
+/// So many tries in a row must fail before the bundles are told. It takes about a second.
+const QUIET_TRIES: usize = 5;
 /// The server sends a bookmark every minute, so with the default timeout this is two missed ones.
 const SILENT_TIMEOUTS: u32 = 5;
 
@@ -106,12 +110,20 @@ impl<S: Sink> WatchSet<S> {
         let watch = Arc::new(Watch {
             sink,
             state,
-            task: tokio::spawn(runner.run()).abort_handle(),
+            task: spawn_vital("a watch", runner.run()),
         });
         watches.retain(|_, watch| watch.strong_count() > 0);
         watches.insert(scope.clone(), Arc::downgrade(&watch));
         watch
     }
+}
+
+#[derive(Default)]
+struct Position {
+    /// What to go on from. With none, the kind is listed first.
+    version: Option<String>,
+    /// When the last try got its watch open, if it did.
+    opened_at: Option<time::Instant>,
 }
 
 struct Runner<S> {
@@ -123,36 +135,42 @@ struct Runner<S> {
 }
 
 impl<S: Sink> Runner<S> {
+    /// A watch that is cut is opened again at once, and quietly. Only tries that get nowhere count as failures.
     async fn run(self) {
-        let (mut version, mut failures) = (None, 0);
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(20))
+            .with_max_delay(Duration::from_secs(5))
+            .with_jitter()
+            .without_max_times();
+        let (mut position, mut failures) = (Position::default(), 0);
         loop {
-            let started = time::Instant::now();
-            let state = match self.follow(&mut version).await {
+            let result = self.follow(&mut position).await;
+            let was_cut = matches!(result, Ok(State::Live) | Err(ApiError::Unreachable(_)));
+            failures = match position.opened_at.take() {
+                Some(opened_at) if opened_at.elapsed() > PROVEN_AFTER => 0,
+                // The pauses grow a little, but the server did answer.
+                Some(_) if was_cut => (failures + 1).min(QUIET_TRIES - 2),
+                _ => failures + 1,
+            };
+            let is_quiet = matches!(*self.state.borrow(), State::Live) && failures < QUIET_TRIES;
+            let state = match result {
                 Ok(state) => state,
                 // A restarting API server denies everything for a moment, so one denial is not believed.
-                Err(ApiError::Denied(_)) if version.is_none() || failures > 3 => State::Denied,
+                Err(ApiError::Denied(_))
+                    if position.version.is_none() || failures >= QUIET_TRIES =>
+                {
+                    State::Denied
+                }
                 Err(error) if error.is(405) => State::Denied,
+                Err(_) if is_quiet => State::Live,
                 Err(error) => State::Failing(error),
             };
-            failures = if started.elapsed() > Duration::from_secs(1)
-                && !matches!(state, State::Failing(_))
-            {
-                0
-            } else {
-                failures + 1
+            let pause = match state {
+                State::Denied => Some(DENIED_RECHECK),
+                _ => pauses.build().nth(failures.min(10)),
             };
-            let backoff = (Duration::from_millis(25) * (1 << failures.min(10))).min(MAX_PAUSE);
-            let pause = if matches!(state, State::Denied) {
-                DENIED_RECHECK
-            } else {
-                backoff
-            };
-            let was_live = matches!(*self.state.borrow(), State::Live);
-            // One broken connection is routine.
-            if !(was_live && matches!(state, State::Failing(_)) && failures < 3) {
-                self.enter(state);
-            }
-            time::sleep(pause).await;
+            self.enter(state);
+            time::sleep(pause.unwrap_or_default()).await;
         }
     }
 
@@ -165,34 +183,35 @@ impl<S: Sink> Runner<S> {
     }
 
     /// Lists where there is no version to go on from, then watches until the connection ends.
-    async fn follow(&self, version: &mut Option<String>) -> Result<State, ApiError> {
+    async fn follow(&self, position: &mut Position) -> Result<State, ApiError> {
         let Some(kind) = self.kinds.any(&self.scope.0).await? else {
-            if version.take().is_some()
+            if position.version.take().is_some()
                 || !matches!(*self.state.borrow(), State::Absent | State::Starting)
             {
                 self.sink.reset(Vec::new(), "");
             }
             return Ok(State::Absent);
         };
-        let result = self.stream(&kind, version).await;
+        let result = self.stream(&kind, position).await;
         match result {
             Err(error) if error.is(404) => {
                 self.kinds.forget(&kind);
-                *version = None;
+                position.version = None;
                 match self.kinds.any(&self.scope.0).await? {
                     Some(_) => Err(error),
-                    None => Box::pin(self.follow(version)).await,
+                    None => Box::pin(self.follow(position)).await,
                 }
             }
             Err(error) if error.is(410) || error.is(504) => {
-                *version = None;
+                position.version = None;
                 Err(error)
             }
             other => other.map(|()| State::Live),
         }
     }
 
-    async fn stream(&self, kind: &Arc<Kind>, version: &mut Option<String>) -> Result<(), ApiError> {
+    async fn stream(&self, kind: &Arc<Kind>, position: &mut Position) -> Result<(), ApiError> {
+        let Position { version, opened_at } = position;
         let (address, query) = (Address::all(kind, self.scope.1.as_deref()), S::query(kind));
         let from = match version {
             Some(version) => version.clone(),
@@ -210,6 +229,7 @@ impl<S: Sink> Runner<S> {
         };
         let mut body = self.api.watch(&address, query, &from).await?;
         *version = Some(from);
+        *opened_at = Some(time::Instant::now());
         self.enter(State::Live);
         let (mut pending, silence) = (Vec::new(), self.api.timeout() * SILENT_TIMEOUTS);
         while let Ok(Some(frame)) = time::timeout(silence, body.frame()).await {

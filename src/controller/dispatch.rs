@@ -2,37 +2,25 @@
 
 use super::{
     Context,
-    backoff::growing_pause,
-    worker::{self, Slot},
+    bundle::{self, Slot},
 };
-use crate::api::{self, Bundle, BundleKey};
+use crate::{
+    api::{self, Bundle, BundleKey},
+    tasks::spawn_vital_until_done,
+};
+use backon::ExponentialBuilder;
 use futures::StreamExt;
 use kube::{
     Resource,
     core::{NamespaceResourceScope, ObjectMeta},
-    runtime::watcher,
+    runtime::{WatchStreamExt, utils::ResetTimerBackoff, watcher},
 };
-use parking_lot::Mutex;
 use std::{
     borrow::Cow,
     collections::{HashMap, HashSet},
     sync::Arc,
+    time::Duration,
 };
-
-/// The bundles, of any shard, that name others in `dependsOn` or `takeOverFrom`.
-#[derive(Default)]
-pub struct Peers(Mutex<HashMap<BundleKey, Arc<Bundle>>>);
-
-impl Peers {
-    pub fn matching(&self, wanted: impl Fn(&Bundle) -> bool) -> Vec<Arc<Bundle>> {
-        self.0
-            .lock()
-            .values()
-            .filter(|bundle| wanted(bundle))
-            .cloned()
-            .collect()
-    }
-}
 
 pub async fn run(client: kube::Client, context: Arc<Context>) {
     let api: kube::Api<Watched> = match &context.options.watch_namespace {
@@ -47,17 +35,29 @@ pub async fn run(client: kube::Client, context: Arc<Context>) {
         .as_secs()
         .saturating_mul(4)
         .clamp(5, 290) as u32;
-    let mut events = std::pin::pin!(watcher(
-        api,
-        watcher::Config::default().page_size(100).timeout(timeout)
-    ));
+    let pauses = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(50))
+        .with_max_delay(Duration::from_millis(2500))
+        .with_jitter()
+        .without_max_times();
+    let backoff = ResetTimerBackoff::new(
+        watcher::ExponentialBackoff::from(pauses),
+        Duration::from_secs(10),
+    );
+    let mut events = std::pin::pin!(
+        watcher(
+            api,
+            watcher::Config::default().page_size(100).timeout(timeout)
+        )
+        .backoff(backoff)
+    );
     let mut dispatcher = Dispatcher {
         context: context.clone(),
         slots: HashMap::new(),
         unstarted: Vec::new(),
         has_listed: false,
     };
-    let (mut listed, mut failures) = (HashSet::new(), (0, std::time::Instant::now()));
+    let mut listed = HashSet::new();
     while let Some(event) = events.next().await {
         match event {
             Ok(watcher::Event::Init) => listed.clear(),
@@ -74,22 +74,15 @@ pub async fn run(client: kube::Client, context: Arc<Context>) {
                 dispatcher.set_peer(&bundle.key, None);
                 dispatcher.dismiss(&bundle.key);
             }
-            Err(error) => {
-                failures = (
-                    if failures.1.elapsed().as_secs() < 10 {
-                        failures.0 + 1
-                    } else {
-                        0
-                    },
-                    std::time::Instant::now(),
-                );
-                // One broken or expired watch is routine.
-                if failures.0 > 1 {
-                    tracing::warn!(%error, "cannot watch bundles; are the API server and the CRD there?");
-                    context.contact.lost();
-                }
-                tokio::time::sleep(growing_pause(failures.0, 0.1, 5.0)).await;
+            Err(
+                error
+                @ (watcher::Error::InitialListFailed(_) | watcher::Error::WatchStartFailed(_)),
+            ) => {
+                tracing::warn!(%error, "cannot watch bundles; are the API server and the CRD there?");
+                context.contact.lost();
             }
+            // A watch that is cut or has expired is routine.
+            Err(error) => tracing::debug!(%error, "the bundle watch ended"),
         }
     }
 }
@@ -136,15 +129,11 @@ impl Dispatcher {
 
     /// Wakes those that it takes over from, or did: they may be sparing objects for it.
     fn set_peer(&self, key: &BundleKey, peer: Option<Arc<Bundle>>) {
-        let mut peers = self.context.peers.0.lock();
-        let former = match &peer {
-            Some(peer) => peers.insert(key.clone(), peer.clone()),
-            None => peers.remove(key),
-        };
+        let former = self.context.peers.set(key, peer.clone());
         for giver in former
             .iter()
             .chain(&peer)
-            .flat_map(|heir| &heir.spec.take_over_from)
+            .flat_map(|successor| &successor.spec.take_over_from)
         {
             self.slots
                 .get(&BundleKey::new(&key.namespace, &giver.name))
@@ -182,7 +171,7 @@ impl Dispatcher {
 
     fn start_workers(&mut self) {
         for slot in std::mem::take(&mut self.unstarted) {
-            tokio::spawn(worker::run(self.context.clone(), slot));
+            spawn_vital_until_done("a bundle's worker", bundle::run(self.context.clone(), slot));
         }
     }
 }

@@ -1,86 +1,36 @@
 //! The controller process.
 //!
 //! ```text
-//! lease ──► bundle watch ──► dispatch ──► one worker per bundle ──► reconcile (a pass)
-//!           member watches, triggers, timers ──── wake ──┘
+//! lease ──► bundle watch ──► dispatch ──► one worker per bundle ──► reconcile
+//!           member watches, resolvers, timers ──── wake ──┘
 //! ```
 
-mod admit;
-mod audit;
-mod backoff;
-mod books;
-mod converge;
-mod dependencies;
-mod desired;
+mod bundle;
+mod context;
 mod dispatch;
-mod drift;
-mod finalize;
-mod heirs;
-mod hooks;
-mod http;
-mod interface;
-mod lease;
-mod live;
-mod options;
-mod pass;
-mod pods;
-mod prune;
-mod publish;
-mod receipts;
-mod references;
-mod rollback;
-mod rollout;
-mod session;
-mod status_updates;
-mod target;
-mod tend;
-mod timers;
-mod triage;
-mod worker;
-
-pub use options::Options;
 
 use crate::{
     api::crd_yaml,
-    cluster::{Api, Cluster, Fence, MemberIndex, Remotes, connect},
+    cluster::connect,
     metrics::METRICS,
     render::run_if_child,
-    source::{Fetcher, Network},
+    runtime::{Lease, LogFormat, Options, serve_probes},
+    source::Network,
+    tasks::{first_death, spawn_vital},
 };
 use clap::Parser;
-use lease::Lease;
-use options::LogFormat;
+use context::Context;
 use std::{
     io::Write,
     process::ExitCode,
     sync::Arc,
     time::{Duration, Instant},
 };
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::{RwLock, Semaphore},
-};
+use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 /// Within the 30 seconds that Kubernetes gives a pod by default.
 const DRAIN_TIME: Duration = Duration::from_secs(20);
-
-/// What all workers share.
-struct Context {
-    options: Options,
-    home: Arc<Cluster>,
-    remotes: Remotes,
-    index: Arc<MemberIndex>,
-    peers: dispatch::Peers,
-    fetcher: Fetcher,
-    /// Turns for passes that take a change in. Repairs have their own, so that they never queue behind installs.
-    change_turns: Semaphore,
-    upkeep_turns: Semaphore,
-    /// Each pass holds it for reading; a shutdown takes it for writing.
-    running: RwLock<()>,
-    fence: Arc<Fence>,
-    contact: http::Contact,
-}
 
 #[derive(Debug, thiserror::Error)]
 enum RunError {
@@ -92,6 +42,8 @@ enum RunError {
     Listen(std::net::SocketAddr, std::io::Error),
     #[error("the lease is lost; exiting, to come back as a standby")]
     LeaseLost,
+    #[error("{0} has died; exiting, to be started again")]
+    TaskDied(&'static str),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
@@ -122,7 +74,12 @@ pub fn controller_main() -> ExitCode {
         .thread_stack_size(8 << 20)
         .build();
     let result = runtime.map_err(RunError::from).and_then(|runtime| {
-        let result = runtime.block_on(run(options));
+        let result = runtime.block_on(async {
+            tokio::select! {
+                result = run(options) => result,
+                name = first_death() => Err(RunError::TaskDied(name)),
+            }
+        });
         runtime.shutdown_background();
         result
     });
@@ -142,7 +99,10 @@ async fn run(options: Options) -> Result<(), RunError> {
         .leader_elect
         .then(|| Lease::new(client.clone(), &options));
     let context = Arc::new(Context::new(client.clone(), options));
-    tokio::spawn(http::serve(listener, context.clone()));
+    spawn_vital(
+        "the server of the probes",
+        serve_probes(listener, context.contact.clone()),
+    );
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
@@ -152,12 +112,12 @@ async fn run(options: Options) -> Result<(), RunError> {
     });
     if let Some(lease) = &mut lease {
         tokio::select! {
-            () = lease.acquire(&context) => {}
+            () = lease.acquire(&context.fence, &context.contact) => {}
             () = &mut stop => return Ok(()),
         }
     }
     METRICS.leader.set(1);
-    tokio::spawn(dispatch::run(client, context.clone()));
+    spawn_vital("the bundle watch", dispatch::run(client, context.clone()));
     let drain = async {
         stop.await;
         tracing::info!("stopping, once the running reconciles have ended");
@@ -179,41 +139,4 @@ async fn run(options: Options) -> Result<(), RunError> {
         lease.release().await;
     }
     Ok(())
-}
-
-impl Context {
-    fn new(client: kube::Client, options: Options) -> Self {
-        let (index, fence) = (
-            MemberIndex::new(options.watch_label_selector.is_some()),
-            Arc::<Fence>::default(),
-        );
-        let (network, timeout) = (
-            Network::allowing(&options.allow_source_cidr),
-            options.request_timeout.into(),
-        );
-        Self {
-            home: Cluster::watched(
-                Api::new(client, timeout).behind(&fence),
-                index.clone(),
-                options.watch_namespace.is_some(),
-            ),
-            remotes: Remotes {
-                network: network.clone(),
-                exec_rules: options.allow_kubeconfig_exec.clone(),
-                timeout,
-                watching: Some((index.clone(), fence.clone())),
-                home_id: tokio::sync::OnceCell::new_with(options.cluster_id.clone()),
-                open: Default::default(),
-            },
-            peers: dispatch::Peers::default(),
-            fetcher: Fetcher::new(network),
-            change_turns: Semaphore::new(options.concurrency.get()),
-            upkeep_turns: Semaphore::new(options.concurrency.get()),
-            running: RwLock::default(),
-            contact: http::Contact::default(),
-            index,
-            fence,
-            options,
-        }
-    }
 }

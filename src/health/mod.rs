@@ -1,8 +1,10 @@
 //! Object → health, by the kstatus convention or by a bundle's own CEL. No I/O.
 
+mod conditions;
 mod expression;
 mod pods;
 mod rules;
+mod workloads;
 
 pub use expression::Expressions;
 pub use pods::{pod_selector, trouble_of_pod};

@@ -1,64 +1,87 @@
 //! Why a workload's pods do not run.
 
-use crate::{
-    api::{items, text},
-    manifest::GroupKind,
-};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use serde_json::Value;
+use crate::{api::Json, manifest::ObjectId};
+use k8s_openapi::{api::core::v1::PodStatus, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use serde::Deserialize;
 
 /// The label selector of a workload's pods.
-pub fn pod_selector(kind: &GroupKind, workload: &Value) -> Option<String> {
-    if kind.is_job() {
-        return Some(format!(
-            "batch.kubernetes.io/job-name={}",
-            text(&workload["metadata"]["name"])
-        ));
+pub fn pod_selector(id: &ObjectId, workload: &Json) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Workload {
+        spec: Spec,
     }
-    if !kind.rolls_out() && kind.pair() != ("apps", "ReplicaSet")
-        || workload["spec"]["replicas"] == 0
-    {
+    #[derive(Deserialize)]
+    struct Spec {
+        replicas: Option<i64>,
+        selector: LabelSelector,
+    }
+    if id.kind.is_job() {
+        return Some(format!("batch.kubernetes.io/job-name={}", id.name));
+    }
+    if !id.kind.rolls_out() && id.kind.pair() != ("apps", "ReplicaSet") {
         return None;
     }
-    let selector: LabelSelector =
-        serde_json::from_value(workload["spec"]["selector"].clone()).ok()?;
-    kube::core::Selector::try_from(selector)
-        .ok()
-        .map(|selector| selector.to_string())
+    let Workload { spec } = serde_json::from_str(workload.text()).ok()?;
+    if spec.replicas == Some(0) {
+        return None;
+    }
+    Some(
+        kube::core::Selector::try_from(spec.selector)
+            .ok()?
+            .to_string(),
+    )
 }
 
-/// What is wrong with a pod, from its status; nothing for one that is only starting.
-pub fn trouble_of_pod(status: &Value) -> Option<String> {
-    let told = |part: &Value| match text(&part["message"]) {
-        "" => text(&part["reason"]).to_string(),
-        message => format!("{}: {message}", text(&part["reason"])),
-    };
-    for container in items(&status["initContainerStatuses"])
+/// What is wrong with a pod; nothing for one that is only starting.
+pub fn trouble_of_pod(status: &PodStatus) -> Option<String> {
+    for container in status
+        .init_container_statuses
         .iter()
-        .chain(items(&status["containerStatuses"]))
+        .chain(&status.container_statuses)
+        .flatten()
     {
-        let (name, state) = (text(&container["name"]), &container["state"]);
-        if !matches!(
-            text(&state["waiting"]["reason"]),
-            "" | "ContainerCreating" | "PodInitializing"
-        ) {
-            return Some(format!("container {name}: {}", told(&state["waiting"])));
-        }
-        if let Some(code) = state["terminated"]["exitCode"]
-            .as_i64()
-            .filter(|code| *code != 0)
+        let (name, Some(state)) = (&container.name, &container.state) else {
+            continue;
+        };
+        if let Some(waiting) = &state.waiting
+            && !matches!(
+                waiting.reason.as_deref(),
+                None | Some("" | "ContainerCreating" | "PodInitializing")
+            )
         {
             return Some(format!(
-                "container {name} exited with {code} ({})",
-                text(&state["terminated"]["reason"])
+                "container {name}: {}",
+                tell(&waiting.reason, &waiting.message)
+            ));
+        }
+        if let Some(ended) = state
+            .terminated
+            .as_ref()
+            .filter(|ended| ended.exit_code != 0)
+        {
+            let reason = ended.reason.as_deref().unwrap_or_default();
+            return Some(format!(
+                "container {name} exited with {} ({reason})",
+                ended.exit_code
             ));
         }
     }
-    let unscheduled =
-        |condition: &&Value| condition["type"] == "PodScheduled" && condition["status"] == "False";
-    items(&status["conditions"])
-        .iter()
-        .find(unscheduled)
-        .or(status["reason"].is_string().then_some(status))
-        .map(told)
+    let mut conditions = status.conditions.iter().flatten();
+    match conditions
+        .find(|condition| condition.type_ == "PodScheduled" && condition.status == "False")
+    {
+        Some(unscheduled) => Some(tell(&unscheduled.reason, &unscheduled.message)),
+        None => status
+            .reason
+            .is_some()
+            .then(|| tell(&status.reason, &status.message)),
+    }
+}
+
+fn tell(reason: &Option<String>, message: &Option<String>) -> String {
+    let reason = reason.as_deref().unwrap_or_default();
+    match message.as_deref() {
+        None | Some("") => reason.into(),
+        Some(message) => format!("{reason}: {message}"),
+    }
 }

@@ -4,7 +4,7 @@ use super::{
     GroupKind, is_api_version,
     yaml::{self, YamlError},
 };
-use crate::api::{Failure, Json, Reason, text};
+use crate::api::{Failure, Json, Reason, memory, text};
 use serde_json::Value;
 
 pub const MAX_OBJECTS: usize = 10_000;
@@ -47,6 +47,21 @@ impl From<ReadError> for Failure {
     fn from(error: ReadError) -> Self {
         Failure::permanent(Reason::InvalidManifest, error)
     }
+}
+
+/// An object is built as a tree, several times over, whenever it is applied.
+pub fn check_memory(object: &Json, place: &str) -> Result<(), ReadError> {
+    if memory::of_json(object.text()) <= yaml::MAX_OBJECT_MEMORY {
+        return Ok(());
+    }
+    let problem = format!(
+        "the object would take more than {} MiB of memory; make it smaller",
+        yaml::MAX_OBJECT_MEMORY >> 20
+    );
+    Err(ReadError::Shape {
+        place: place.into(),
+        problem,
+    })
 }
 
 /// The objects of one bundle, within its limits.
@@ -119,6 +134,7 @@ impl Documents {
             return refuse("`metadata` must be a mapping");
         }
         let json = Json::of(&value);
+        check_memory(&json, &place)?;
         self.bytes += json.text().len();
         if self.bytes > MAX_BYTES {
             return Err(ReadError::TooLarge(place));

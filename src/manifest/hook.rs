@@ -1,88 +1,193 @@
-//! Helm's hooks.
+//! Helm's hooks: objects that are made at a set point of a rollout, and then left alone.
 
+use super::{GroupKind, Member};
 use crate::api::text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::{collections::HashSet, fmt, sync::Arc};
 
-/// Why a revision is being applied, which decides the hooks that run.
+/// Why a revision is rolled out, which decides the hooks that run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
-pub enum Occasion {
+pub enum Operation {
     #[default]
     Install,
     Upgrade,
-    /// No hook runs.
     Rollback,
-    BeforeDelete,
-    AfterDelete,
+    Delete,
+}
+
+/// Before or after the members of an operation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Pre(Operation),
+    Post(Operation),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hook {
-    events: Vec<String>,
+    /// Empty for a hook that never runs here, such as a test.
+    pub phases: Vec<Phase>,
     pub weight: i32,
-    /// Among the hooks of one weight. Jobs and pods run one at a time, by name, after the others.
-    pub rank: usize,
-    /// Whether it follows the other members, on the present occasion.
-    pub is_post: bool,
-    pub delete_on_success: bool,
-    pub delete_on_failure: bool,
+    pub delete: DeletePolicy,
+}
+
+/// `helm.sh/hook-delete-policy`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DeletePolicy {
+    pub before_creation: bool,
+    pub on_success: bool,
+    pub on_failure: bool,
+}
+
+impl Phase {
+    const THAT_RUN: [Self; 6] = [
+        Self::Pre(Operation::Install),
+        Self::Post(Operation::Install),
+        Self::Pre(Operation::Upgrade),
+        Self::Post(Operation::Upgrade),
+        Self::Pre(Operation::Delete),
+        Self::Post(Operation::Delete),
+    ];
+}
+
+/// As in the annotation: `pre-install`.
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (side, operation) = match self {
+            Self::Pre(operation) => ("pre", operation),
+            Self::Post(operation) => ("post", operation),
+        };
+        let operation = match operation {
+            Operation::Install => "install",
+            Operation::Upgrade => "upgrade",
+            Operation::Rollback => "rollback",
+            Operation::Delete => "delete",
+        };
+        write!(f, "{side}-{operation}")
+    }
 }
 
 impl Hook {
     pub fn of(annotations: &Value) -> Option<Self> {
-        let words = |key: &str| {
-            Vec::from_iter(
-                text(&annotations[key])
-                    .split(',')
-                    .map(|word| word.trim().to_ascii_lowercase()),
-            )
-        };
-        let has_policy = |policy: &str| {
-            words("helm.sh/hook-delete-policy")
-                .iter()
-                .any(|word| word == policy)
-        };
+        let events = words(&annotations["helm.sh/hook"]);
         // Helm 2 had a hook for CRDs, which are ordinary members here.
-        let events = Some(words("helm.sh/hook"))
-            .filter(|events| !matches!(events[0].as_str(), "" | "crd-install"))?;
-        let weight = text(&annotations["helm.sh/hook-weight"])
-            .trim()
-            .parse()
-            .unwrap_or(0);
+        if matches!(events.first()?.as_str(), "" | "crd-install") {
+            return None;
+        }
+        let policies = words(&annotations["helm.sh/hook-delete-policy"]);
+        let has_policy = |policy: &str| policies.iter().any(|word| word == policy);
         Some(Self {
-            events,
-            weight,
-            rank: 0,
-            is_post: false,
-            delete_on_success: has_policy("hook-succeeded"),
-            delete_on_failure: has_policy("hook-failed"),
+            phases: Vec::from_iter(
+                Phase::THAT_RUN
+                    .into_iter()
+                    .filter(|phase| events.contains(&phase.to_string())),
+            ),
+            weight: text(&annotations["helm.sh/hook-weight"])
+                .trim()
+                .parse()
+                .unwrap_or(0),
+            delete: DeletePolicy {
+                before_creation: has_policy("before-hook-creation") || policies == [""],
+                on_success: has_policy("hook-succeeded"),
+                on_failure: has_policy("hook-failed"),
+            },
         })
     }
+}
 
-    /// Whether it runs on this occasion and, if so, whether after the other members.
-    pub fn turn(&self, occasion: Occasion) -> Option<bool> {
-        let turns: &[(&str, bool)] = match occasion {
-            Occasion::Install => &[("pre-install", false), ("post-install", true)],
-            Occasion::Upgrade => &[("pre-upgrade", false), ("post-upgrade", true)],
-            Occasion::Rollback => &[],
-            Occasion::BeforeDelete => &[("pre-delete", false)],
-            Occasion::AfterDelete => &[("post-delete", false)],
-        };
-        turns
-            .iter()
-            .find(|(event, _)| self.events.iter().any(|own| own == event))
-            .map(|(_, is_post)| *is_post)
+fn words(list: &Value) -> Vec<String> {
+    text(list)
+        .split(',')
+        .map(|word| word.trim().to_ascii_lowercase())
+        .collect()
+}
+
+/// Helm's order: by weight, then name, then kind.
+///
+/// One exception: a Job or pod that names a later hook of its own weight, such as its ServiceAccount,
+/// goes last in that weight. In Helm's order it could never start.
+pub(super) fn sort(hooks: &mut [Arc<Member>]) {
+    let may_be_needed: HashSet<_> = hooks
+        .iter()
+        .filter(|hook| !hook.id.kind.runs_to_an_end())
+        .map(|hook| (hook.hook_weight(), hook.id.name.clone()))
+        .collect();
+    hooks.sort_by_cached_key(|hook| {
+        let (weight, name) = (hook.hook_weight(), hook.id.name.as_str());
+        let is_later_hook =
+            |word: &str| word > name && may_be_needed.contains(&(weight, word.into()));
+        let goes_last =
+            hook.id.kind.runs_to_an_end() && hook.json.text().split('"').any(is_later_hook);
+        (
+            weight,
+            goes_last,
+            name.to_string(),
+            rank_of(&hook.id.kind),
+            hook.id.clone(),
+            hook.digest,
+        )
+    });
+}
+
+/// The kind's place in Helm's install order. Unknown kinds go last.
+fn rank_of(kind: &GroupKind) -> usize {
+    const ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget \
+        ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
+        CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod \
+        ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob \
+        IngressClass Ingress APIService MutatingWebhookConfiguration ValidatingWebhookConfiguration";
+    ORDER
+        .split_whitespace()
+        .position(|known| known == kind.kind)
+        .unwrap_or(usize::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn with_no_policy_a_hook_is_deleted_before_its_next_creation() {
+        let hook = Hook::of(&json!({"helm.sh/hook": "Post-Install, pre-upgrade,test"})).unwrap();
+        assert_eq!(
+            hook.phases,
+            [
+                Phase::Post(Operation::Install),
+                Phase::Pre(Operation::Upgrade)
+            ]
+        );
+        assert!(hook.delete.before_creation && !hook.delete.on_success);
+        let annotations =
+            json!({"helm.sh/hook": "pre-install", "helm.sh/hook-delete-policy": "hook-succeeded"});
+        assert!(!Hook::of(&annotations).unwrap().delete.before_creation);
     }
 
-    /// Tests never do.
-    pub fn ever_runs(&self) -> bool {
-        [
-            Occasion::Install,
-            Occasion::Upgrade,
-            Occasion::BeforeDelete,
-            Occasion::AfterDelete,
-        ]
-        .into_iter()
-        .any(|occasion| self.turn(occasion).is_some())
+    #[test]
+    fn hooks_go_by_weight_name_and_kind_but_a_job_follows_what_it_names() {
+        let hook = |api_version, kind, name, weight: i32, spec: &str| {
+            let annotations =
+                json!({"helm.sh/hook": "pre-install", "helm.sh/hook-weight": weight.to_string()});
+            let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "annotations": annotations}, "spec": spec});
+            Arc::new(Member::new(&object, String::new()).unwrap())
+        };
+        let mut hooks = [
+            hook("v1", "ConfigMap", "a", 1, ""),
+            hook("batch/v1", "Job", "a", 0, "c"),
+            hook("batch/v1", "Job", "b", 0, ""),
+            hook("v1", "ConfigMap", "c", 0, ""),
+            hook("v1", "ServiceAccount", "c", 0, ""),
+        ];
+        sort(&mut hooks);
+        assert_eq!(
+            hooks.map(|hook| hook.id.to_string()),
+            [
+                "Job b",
+                "ServiceAccount c",
+                "ConfigMap c",
+                "Job a",
+                "ConfigMap a"
+            ]
+        );
     }
 }

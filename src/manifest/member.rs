@@ -1,12 +1,15 @@
 //! An object as a bundle wants it, and what its annotations ask for.
 
-use super::{Hook, ObjectId, pointer};
-use crate::api::{Digest, Json, Owner, marks, text};
+use super::{DeletePolicy, Hook, ObjectId, Phase, pointer};
+use crate::api::{Digest, Fingerprint, Json, Owner, marks, text};
 use serde_json::{Value, json};
 
+/// A rendered object: a member or, where its directives say so, a hook.
 #[derive(Clone, Debug)]
 pub struct Member {
     pub id: ObjectId,
+    /// The fingerprint of its id, which the ledger files it under.
+    pub key: Fingerprint,
     pub api_version: String,
     /// Of the content without the ownership marks, so that it survives a change of owner.
     pub digest: Digest,
@@ -122,8 +125,10 @@ impl Member {
 
     fn assemble(object: &Value, json: Json, directives: Directives, place: String) -> Self {
         let api_version = text(&object["apiVersion"]).into();
+        let id = ObjectId::of(object);
         Self {
-            id: ObjectId::of(object),
+            key: id.fingerprint(),
+            id,
             api_version,
             digest: Digest::of([json.text()]),
             directives,
@@ -166,10 +171,32 @@ impl Member {
         );
     }
 
-    /// Whether its work is done for good once it has finished.
+    /// Whether it is a Job, whose work is done for good once it has finished.
     pub fn runs_once(&self) -> bool {
-        (self.id.kind.is_job() || self.directives.hook.is_some())
-            && self.directives.mode != ApplyMode::Fields
+        self.id.kind.is_job() && self.directives.mode != ApplyMode::Fields
+    }
+
+    pub fn is_hook(&self) -> bool {
+        self.directives.hook.is_some()
+    }
+
+    pub fn runs_in(&self, phase: Phase) -> bool {
+        self.directives
+            .hook
+            .as_ref()
+            .is_some_and(|hook| hook.phases.contains(&phase))
+    }
+
+    pub fn hook_weight(&self) -> i32 {
+        self.directives.hook.as_ref().map_or(0, |hook| hook.weight)
+    }
+
+    pub fn delete_policy(&self) -> DeletePolicy {
+        self.directives
+            .hook
+            .as_ref()
+            .map(|hook| hook.delete)
+            .unwrap_or_default()
     }
 
     /// The object and where it was written, for messages.

@@ -1,5 +1,6 @@
 //! Objects and their identity, from text to a revision. No I/O.
 
+mod definition;
 mod diff;
 mod document;
 mod hook;
@@ -14,9 +15,10 @@ mod revision;
 mod scalar;
 pub mod yaml;
 
+pub use definition::Definition;
 pub use diff::{changed_paths, comparable};
-pub use document::{Document, Documents, MAX_BYTES, ReadError};
-pub use hook::{Hook, Occasion};
+pub use document::{Document, Documents, MAX_BYTES, ReadError, check_memory};
+pub use hook::{DeletePolicy, Hook, Operation, Phase};
 pub use id::{GroupKind, ObjectId, is_api_version, is_dns_label, is_object_name};
 pub use mask::Mask;
 pub use member::{ApplyMode, Directives, Member};

@@ -1,16 +1,19 @@
 //! YAML and JSON text to JSON trees, as kubectl reads them. Errors never quote the text, which may be secret.
 
 use super::scalar;
+use crate::api::memory;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use granit_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 use std::{borrow::Cow, collections::HashMap};
 
 pub const MAX_DEPTH: usize = 100;
-const MAX_NODES: usize = 2_000_000;
-/// What anchors and aliases may copy in one file, with `NODE_WEIGHT` bytes counted for each node.
+/// What one object, or one file of values, may take in memory. The largest CRDs take a quarter.
+pub const MAX_OBJECT_MEMORY: usize = 48 << 20;
+/// The same for one document of manifests, which may be a `List` of all the bundle's objects.
+const MAX_DOCUMENT_MEMORY: usize = 192 << 20;
+/// What anchors and aliases may copy in one file.
 const MAX_COPIED: usize = 32 << 20;
-const NODE_WEIGHT: usize = 64;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {problem}")]
@@ -27,8 +30,8 @@ pub enum Problem {
     Encoding,
     #[error("nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
-    #[error("more than {MAX_NODES} values in one document; split it with `---`")]
-    TooLarge,
+    #[error("it would take more than {} MiB of memory; split it into smaller documents", .0 >> 20)]
+    TooLarge(usize),
     #[error("aliases expand to more than {} MiB; write the values out", MAX_COPIED >> 20)]
     TooManyAliases,
     #[error("an alias names no finished anchor of this document")]
@@ -50,14 +53,67 @@ pub enum Problem {
 /// Calls `each` with the first line and the value of every document that is not empty.
 pub fn read<E: From<YamlError>>(
     bytes: &[u8],
-    mut each: impl FnMut(usize, Value) -> Result<(), E>,
+    each: impl FnMut(usize, Value) -> Result<(), E>,
+) -> Result<(), E> {
+    read_within(bytes, MAX_DOCUMENT_MEMORY, each)
+}
+
+/// The only document, or null.
+pub fn read_single(bytes: &[u8]) -> Result<Value, YamlError> {
+    let mut only = None;
+    read_within(bytes, MAX_OBJECT_MEMORY, |line, value| {
+        match only.replace(value) {
+            Some(_) => Err(YamlError {
+                line,
+                problem: Problem::SecondDocument,
+            }),
+            None => Ok(()),
+        }
+    })?;
+    Ok(only.unwrap_or_default())
+}
+
+/// What is under a path of keys, or null. The rest is dropped as it is read, however large it is.
+pub fn read_branch(bytes: &[u8], path: &[&str]) -> Result<Value, YamlError> {
+    let mut branch = Value::Null;
+    let builder = Builder {
+        limit: MAX_OBJECT_MEMORY,
+        path,
+        ..Builder::default()
+    };
+    read_yaml(&decode(bytes)?, builder, |_, document| {
+        branch = path.iter().fold(&document, |node, key| &node[key]).clone();
+        Ok::<_, YamlError>(())
+    })?;
+    Ok(branch)
+}
+
+fn read_within<E: From<YamlError>>(
+    bytes: &[u8],
+    limit: usize,
+    each: impl FnMut(usize, Value) -> Result<(), E>,
 ) -> Result<(), E> {
     let text = decode(bytes)?;
     if text.trim_start().starts_with('{') && is_json_stream(&text) {
-        return read_json(&text, each);
+        read_json(&text, limit, each)
+    } else {
+        read_yaml(
+            &text,
+            Builder {
+                limit,
+                ..Builder::default()
+            },
+            each,
+        )
     }
-    let mut builder = Builder::default();
-    for event in Parser::new_from_str(&text) {
+}
+
+fn read_yaml<E: From<YamlError>>(
+    text: &str,
+    mut builder: Builder,
+    mut each: impl FnMut(usize, Value) -> Result<(), E>,
+) -> Result<(), E> {
+    for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| YamlError {
             line: error.marker().line(),
             problem: Problem::Syntax(error.info()),
@@ -75,20 +131,6 @@ pub fn read<E: From<YamlError>>(
         }
     }
     Ok(())
-}
-
-/// The only document, or null.
-pub fn read_single(bytes: &[u8]) -> Result<Value, YamlError> {
-    let mut only = None;
-    read(bytes, |line, value| {
-        only.replace(value).map_or(Ok(()), |_| {
-            Err(YamlError {
-                line,
-                problem: Problem::SecondDocument,
-            })
-        })
-    })?;
-    Ok(only.unwrap_or_default())
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, YamlError> {
@@ -131,6 +173,7 @@ fn is_json_stream(text: &str) -> bool {
 
 fn read_json<E: From<YamlError>>(
     text: &str,
+    limit: usize,
     mut each: impl FnMut(usize, Value) -> Result<(), E>,
 ) -> Result<(), E> {
     let (mut line, mut rest) = (1, text);
@@ -142,7 +185,7 @@ fn read_json<E: From<YamlError>>(
         line += count_lines(gap.as_bytes());
         each(
             line,
-            from_json(raw.get()).map_err(|problem| YamlError { line, problem })?,
+            json_within(raw.get(), limit).map_err(|problem| YamlError { line, problem })?,
         )?;
         line += count_lines(raw.get().as_bytes());
         rest = after.get(raw.get().len()..).unwrap_or_default();
@@ -152,6 +195,10 @@ fn read_json<E: From<YamlError>>(
 
 /// One JSON value, under the same limits as YAML.
 pub fn from_json(text: &str) -> Result<Value, Problem> {
+    json_within(text, MAX_OBJECT_MEMORY)
+}
+
+fn json_within(text: &str, limit: usize) -> Result<Value, Problem> {
     fn settle(value: &mut Value, depth: usize) -> Result<(), Problem> {
         match value {
             Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => {
@@ -173,30 +220,40 @@ pub fn from_json(text: &str) -> Result<Value, Problem> {
         }
         Ok(())
     }
-    // Counted before the tree is built. Commas in strings count too, which only errs on the safe side.
-    if text.bytes().filter(|byte| b",[{".contains(byte)).count() > MAX_NODES {
-        return Err(Problem::TooLarge);
+    if memory::of_json(text) > limit {
+        return Err(Problem::TooLarge(limit));
     }
-    let mut value = serde_json::from_str(text).map_err(|error| match error.to_string() {
-        cause if cause.starts_with("recursion limit") => Problem::TooDeep,
-        cause => Problem::Syntax(cause),
+    let mut value = serde_json::from_str(text).map_err(|error| {
+        // Skipping over a value has no limit on depth, so that is what failed where this passes.
+        if is_json_stream(text) && text.matches(['[', '{']).count() > MAX_DEPTH {
+            Problem::TooDeep
+        } else {
+            Problem::Syntax(error.to_string())
+        }
     })?;
     settle(&mut value, 0).map(|()| value)
 }
 
 #[derive(Default)]
-struct Builder {
+struct Builder<'a> {
+    /// The most memory that a document may take.
+    limit: usize,
+    /// Keys beside this path are dropped.
+    path: &'a [&'a str],
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     first_line: usize,
-    nodes: usize,
+    /// What the document takes so far.
+    memory: usize,
     copied: usize,
 }
 
 #[derive(Clone)]
 struct Node {
     value: Value,
-    weight: usize,
+    memory: usize,
+    /// As `MAX_COPIED` counts it: every node alike.
+    size: usize,
     height: usize,
 }
 
@@ -211,20 +268,20 @@ enum Key {
     Name(String),
 }
 
-impl Builder {
+impl Builder<'_> {
     /// Takes one event, and gives the document that it completes.
     fn step(&mut self, event: Event<'_>) -> Result<Option<Value>, Problem> {
         match event {
             Event::DocumentStart { .. } => {
                 self.anchors.clear();
-                self.nodes = 0;
+                self.memory = 0;
                 Ok(None)
             }
             Event::SequenceStart { anchor_id, .. } => {
-                self.begin(Value::Array(Vec::new()), anchor_id)
+                self.begin(Value::Array(Vec::new()), memory::LIST, anchor_id)
             }
             Event::MappingStart { anchor_id, .. } => {
-                self.begin(Value::Object(Map::new()), anchor_id)
+                self.begin(Value::Object(Map::new()), memory::MAPPING, anchor_id)
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
                 Some(Open { node, anchor, .. }) => self.finish(node, anchor),
@@ -253,11 +310,14 @@ impl Builder {
                     *key = Some(Key::Merge);
                     return Ok(None);
                 }
-                let weight = NODE_WEIGHT + value.len();
+                let size = memory::NODE + value.len();
+                self.take_memory(size)?;
+                let value = resolve(&value, plain, tag.as_deref())?;
                 self.finish(
                     Node {
-                        value: resolve(&value, plain, tag.as_deref())?,
-                        weight,
+                        value,
+                        memory: size,
+                        size,
                         height: 0,
                     },
                     anchor_id,
@@ -265,20 +325,51 @@ impl Builder {
             }
             Event::Alias { anchor_id, .. } => {
                 let node = self.anchors.get(&anchor_id).ok_or(Problem::UnknownAlias)?;
-                let copy = copy(node, &mut self.copied)?;
+                self.count_copy(node.size, node.memory)?;
+                let copy = self
+                    .anchors
+                    .get(&anchor_id)
+                    .cloned()
+                    .ok_or(Problem::UnknownAlias)?;
                 self.finish(copy, 0)
             }
             _ => Ok(None),
         }
     }
 
-    fn begin(&mut self, value: Value, anchor: usize) -> Result<Option<Value>, Problem> {
+    fn take_memory(&mut self, bytes: usize) -> Result<(), Problem> {
+        self.memory += bytes;
+        if self.memory > self.limit {
+            Err(Problem::TooLarge(self.limit))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn count_copy(&mut self, size: usize, memory: usize) -> Result<(), Problem> {
+        self.copied += size;
+        if self.copied > MAX_COPIED {
+            return Err(Problem::TooManyAliases);
+        }
+        self.take_memory(memory)
+    }
+
+    fn begin(
+        &mut self,
+        value: Value,
+        own_memory: usize,
+        anchor: usize,
+    ) -> Result<Option<Value>, Problem> {
+        let memory = memory::NODE + own_memory;
+        self.take_memory(memory)?;
+        let node = Node {
+            value,
+            memory,
+            size: memory::NODE,
+            height: 1,
+        };
         self.open.push(Open {
-            node: Node {
-                value,
-                weight: NODE_WEIGHT,
-                height: 1,
-            },
+            node,
             anchor,
             key: None,
         });
@@ -290,37 +381,36 @@ impl Builder {
     }
 
     fn finish(&mut self, node: Node, anchor: usize) -> Result<Option<Value>, Problem> {
-        self.nodes += 1;
-        if self.nodes > MAX_NODES {
-            return Err(Problem::TooLarge);
-        }
         if self.open.len() + node.height > MAX_DEPTH {
             return Err(Problem::TooDeep);
         }
         if anchor != 0 {
-            self.anchors.insert(anchor, copy(&node, &mut self.copied)?);
+            self.count_copy(node.size, node.memory)?;
+            self.anchors.insert(anchor, node.clone());
         }
+        let wanted_key = self
+            .open
+            .len()
+            .checked_sub(1)
+            .and_then(|depth| self.path.get(depth));
         let Some(parent) = self.open.last_mut() else {
             return Ok(Some(node.value));
         };
-        parent.node.weight += node.weight;
+        let key = parent.key.take();
+        if matches!((&key, wanted_key), (Some(Key::Name(name)), Some(wanted)) if name != wanted) {
+            self.memory -= node.memory;
+            return Ok(None);
+        }
+        parent.node.memory += node.memory;
+        parent.node.size += node.size;
         parent.node.height = parent.node.height.max(node.height + 1);
-        match (&mut parent.node.value, parent.key.take()) {
+        match (&mut parent.node.value, key) {
             (Value::Array(items), _) => items.push(node.value),
             (Value::Object(map), Some(Key::Name(name))) => drop(map.insert(name, node.value)),
             (Value::Object(map), Some(Key::Merge)) => merge(map, node.value)?,
             _ => parent.key = Some(Key::Name(key_name(node.value)?)),
         }
         Ok(None)
-    }
-}
-
-fn copy(node: &Node, copied: &mut usize) -> Result<Node, Problem> {
-    *copied += node.weight;
-    if *copied > MAX_COPIED {
-        Err(Problem::TooManyAliases)
-    } else {
-        Ok(node.clone())
     }
 }
 
@@ -402,6 +492,35 @@ mod tests {
         assert_eq!(
             problem(&format!("a: &a {}\nb: {}", nest(60, ""), nest(60, "*a"))),
             Problem::TooDeep
+        );
+    }
+
+    #[test]
+    fn a_small_text_that_would_take_much_memory_is_refused_as_json_and_as_yaml() {
+        let nest = format!("{}1{},", "{\"a\":".repeat(90), "}".repeat(90));
+        let json = format!("{{\"a\": [{}1]}}", nest.repeat(1000));
+        assert!(json.len() < 1 << 20);
+        assert_eq!(problem(&json), Problem::TooLarge(MAX_OBJECT_MEMORY));
+        assert_eq!(
+            problem(&format!("# YAML\n{json}")),
+            Problem::TooLarge(MAX_OBJECT_MEMORY)
+        );
+    }
+
+    #[test]
+    fn brackets_in_a_string_take_no_memory_of_their_own() {
+        let text = serde_json::json!({"a": "\\\"{[,".repeat(500_000)}).to_string();
+        assert!(read_single(text.as_bytes()).is_ok());
+    }
+
+    #[test]
+    fn a_branch_is_read_from_a_document_that_is_too_large_as_a_whole() {
+        let others = (0..100).map(|n| format!("  c{n}: [{}]\n", "{a: 1},".repeat(1000)));
+        let text = format!("entries:\n{}  ours: [1]\n", others.collect::<String>());
+        assert_eq!(problem(&text), Problem::TooLarge(MAX_OBJECT_MEMORY));
+        assert_eq!(
+            read_branch(text.as_bytes(), &["entries", "ours"]),
+            Ok(serde_json::json!([1]))
         );
     }
 

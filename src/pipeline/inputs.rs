@@ -1,12 +1,12 @@
 //! Collects everything that a render depends on.
 
-use super::{revision::off_thread, values};
+use super::{Request, values};
 use crate::{
-    api::{Bundle, Digest, Failure, Reason, Source},
-    cluster::{Address, Kind, Reader, Target},
+    api::{Digest, Failure, Reason, Source},
+    cluster::{Address, Kind, Reader},
     manifest::{Mask, ObjectId},
     render::{Layout, Tree},
-    source::{self, Credentials, Fetched, Fetcher, Want},
+    source::{self, Credentials, Fetched, Order, Want},
 };
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -31,18 +31,13 @@ impl Inputs {
 }
 
 pub struct Gatherer<'a> {
-    pub bundle: &'a Bundle,
-    /// `None` where there is no cluster to read from.
-    pub home: Option<&'a Target>,
-    /// Objects that stand in for the cluster's.
-    pub beside: &'a [Value],
+    pub request: &'a Request<'a>,
     pub reader: &'a mut Reader,
-    pub fetcher: &'a Fetcher,
 }
 
 impl Gatherer<'_> {
     pub async fn gather(&mut self, want: Want) -> Result<Inputs, Failure> {
-        let spec = &self.bundle.spec;
+        let spec = &self.request.bundle.spec;
         if (spec.values.is_some() || !spec.values_from.is_empty())
             && spec.sources.iter().all(|source| source.jinja.is_none())
         {
@@ -54,8 +49,11 @@ impl Gatherer<'_> {
                 ),
             ));
         }
-        let (mut mask, mut sources, mut digests) =
-            (Mask::default(), Vec::new(), vec![self.bundle.content]);
+        let (mut mask, mut sources, mut digests) = (
+            Mask::default(),
+            Vec::new(),
+            vec![self.request.bundle.content],
+        );
         let values = values::collect(self, &spec.values_from, spec.values.as_ref(), &mut mask)
             .await
             .map_err(|failure| failure.at("spec.valuesFrom"))?;
@@ -65,7 +63,7 @@ impl Gatherer<'_> {
             });
             let both = async {
                 Ok((
-                    self.fetch(source, want).await?,
+                    self.fetch(source, index, want).await?,
                     values::collect(self, from, inline, &mut mask).await?,
                 ))
             };
@@ -84,7 +82,12 @@ impl Gatherer<'_> {
         })
     }
 
-    async fn fetch(&mut self, source: &Source, want: Want) -> Result<Fetched, Failure> {
+    async fn fetch(
+        &mut self,
+        source: &Source,
+        index: usize,
+        want: Want,
+    ) -> Result<Fetched, Failure> {
         if let Some(remote) = source.remote() {
             let credentials = match remote.secret_ref() {
                 Some(secret) => {
@@ -100,12 +103,20 @@ impl Gatherer<'_> {
                 source.helm.as_ref().map(|helm| &helm.values_files)
             ])
             .to_string()]);
-            return Ok(self
-                .fetcher
-                .fetch(remote, &credentials, want, usage, |tree| {
-                    Layout::digest(tree, source)
-                })
-                .await?);
+            let namespace = &self.request.bundle.key.namespace;
+            let order = Order {
+                namespace,
+                source,
+                credentials: &credentials,
+                want,
+                usage,
+                digest_of: Layout::digest,
+            };
+            *self.request.fetching.lock() =
+                Some(format!("{} ({})", source.label(index), remote.host()));
+            let fetched = self.request.queues.fetcher.fetch(order).await;
+            *self.request.fetching.lock() = None;
+            return fetched;
         }
         let keyed = source
             .config_map
@@ -121,7 +132,11 @@ impl Gatherer<'_> {
                 for name in origin.names() {
                     objects.push(self.require(&kind, name).await?);
                 }
-                off_thread(move || source::tree_of_keys(&objects, &keys))
+                self.request
+                    .queues
+                    .parse(&self.request.bundle.key.namespace, 0, move || {
+                        source::tree_of_keys(&objects, &keys)
+                    })
                     .await
                     .map_err(|failure| failure.at(format!("{} {name}", kind.id)))?
             }
@@ -151,7 +166,7 @@ impl Gatherer<'_> {
             Reason::SourceUnavailable,
             format!(
                 "{} {}/{name} does not exist; create it, or correct the name",
-                kind.id.kind, self.bundle.key.namespace
+                kind.id.kind, self.request.bundle.key.namespace
             ),
         )
     }
@@ -161,20 +176,27 @@ impl Gatherer<'_> {
         kind: &Arc<Kind>,
         name: &str,
     ) -> Result<Option<Value>, Failure> {
-        let address = Address::all(kind, Some(&self.bundle.key.namespace)).named(name);
+        let address = Address::all(kind, Some(&self.request.bundle.key.namespace)).named(name);
         if let Some(object) = self
+            .request
             .beside
             .iter()
             .find(|object| ObjectId::of(object) == address.id())
         {
             return Ok(Some(object.clone()));
         }
-        let home = self.home.ok_or_else(|| {
+        let home = self.request.home.ok_or_else(|| {
             Failure::permanent(
                 Reason::SourceUnavailable,
                 format!("reading {} takes a cluster", address.id()),
             )
         })?;
+        let _turn = self
+            .request
+            .queues
+            .reads
+            .turn(&self.request.bundle.key.namespace)
+            .await;
         self.reader
             .read(home, &address)
             .await

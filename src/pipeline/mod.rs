@@ -1,11 +1,15 @@
-//! The steps that the controller and the command line share, so that they cannot disagree: spec → inputs → revision →
-//! the changes that it would make.
+//! What the controller and the plugin share, so that they cannot disagree: spec → files → revision,
+//! and the dry runs of what that revision would change.
 
 mod inputs;
 mod preflight;
-mod revision;
+mod queues;
+mod render;
+mod resolve;
+mod resolver;
 mod values;
 
-pub use inputs::Gatherer;
-pub use preflight::{Detail, Preview, Proposal};
-pub use revision::Render;
+pub use preflight::preflight;
+pub use queues::Queues;
+pub use resolve::{Freshness, Request, resolve};
+pub use resolver::{Question, Resolver};

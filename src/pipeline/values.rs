@@ -1,6 +1,6 @@
 //! `values` and `valuesFrom`.
 
-use super::Gatherer;
+use super::inputs::Gatherer;
 use crate::{
     api::{Failure, Json, KeyRef, Reason, ValuesSource},
     cluster::Kind,

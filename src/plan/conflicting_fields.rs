@@ -1,53 +1,17 @@
 //! Updates that the server rejects only because of what is on the live object: a default, or an edit by hand.
 
 use crate::manifest::pointer;
-use serde::Deserialize;
+
 use serde_json::Value;
 
 /// The field manager of the write that clears the way. The apply that follows inherits its fields.
 pub const MANAGER: &str = "manifest-bundle-clear";
 
-/// One reason of an `Invalid` answer.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Cause {
-    pub reason: String,
-    pub message: String,
-    pub field: String,
-}
-
-/// Whether a cause is a change to a field that cannot be changed.
-pub fn is_immutability(causes: &[Cause]) -> bool {
-    const SIGNS: [&str; 6] = [
-        "immutable",
-        "may not change",
-        "cannot change",
-        "may not be changed",
-        "updates to statefulset spec",
-        "updates may not",
-    ];
-    let is_sign = |cause: &Cause| {
-        // The rejected value is quoted first, and may hold any word.
-        let verdict = cause
-            .message
-            .rsplit_once("}: ")
-            .or(cause.message.rsplit_once("\": "))
-            .map_or(&*cause.message, |(_, end)| end);
-        let verdict = if cause.reason == "FieldValueForbidden" {
-            cause.message.lines().next().unwrap_or_default()
-        } else {
-            verdict
-        };
-        SIGNS.iter().any(|sign| verdict.contains(sign))
-    };
-    causes.iter().any(is_sign)
-}
-
 /// The live object, with the part around each rejected field replaced by the wanted one. `None` where that is no help.
-pub fn clear_conflicting_fields(live: &Value, wanted: &Value, causes: &[Cause]) -> Option<Value> {
+pub fn clear_conflicting_fields(live: &Value, wanted: &Value, rejected: &[&str]) -> Option<Value> {
     let mut cleared = live.clone();
-    for cause in causes {
-        let path = format!("/{}", cause.field.replace(['.', '['], "/").replace(']', ""));
+    for field in rejected {
+        let path = format!("/{}", field.replace(['.', '['], "/").replace(']', ""));
         let mut around = parent(&path)?;
         // Items of the merged list are not at the indices of either side, so the whole list is replaced.
         if around

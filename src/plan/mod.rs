@@ -1,21 +1,164 @@
-//! Desired + observed → steps. No I/O; the time is an argument.
+//! Every decision of the controller. No I/O; the time is an argument.
+//!
+//! [`next`] looks at the [`Facts`] and the bundle's [`State`], and names one thing to do. The controller
+//! does it, records the [`Outcome`], and asks again, until there is only a report left to write.
+//!
+//! ```text
+//! repair ──► admission ──► rollout (steps: hooks, waves) ──► prune ──► summary ──► rollback
+//! deletion (steps: hooks, removals)
+//! ```
+//!
+//! A decision never waits. Where it lacks something, it returns the [`Action`] that gets it, and `?`
+//! carries that up to here. So each decision runs again from the top after every action, and must
+//! be safe to repeat.
 
+mod action;
+mod admission;
+mod backoff;
 mod claim;
+mod clock;
 mod conflicting_fields;
-pub mod history;
+mod deletion;
+mod drift;
+mod facts;
+mod health;
+mod hooks;
+mod jobs;
 mod ledger;
 mod need;
 mod observed;
 mod order;
+mod pods;
+mod preflight;
 mod prune;
+mod refusal;
+mod removal;
+mod repair;
+mod revisions;
+mod rollback;
+mod rollout;
+#[cfg(test)]
+mod simulation;
+mod state;
+mod steps;
+mod summary;
+mod sync;
 
+pub use action::{Action, Outcome, Place};
+pub use backoff::{Backoff, growing_pause};
 pub use claim::{Claim, claim, is_former_applier};
-pub use conflicting_fields::{
-    Cause, MANAGER as CLEARING_MANAGER, clear_conflicting_fields, is_immutability,
-};
-pub use history::{Entry, Rejection};
-pub use ledger::{Inventory, Ledger, Receipt, Stored};
-pub use need::{Need, health_of, need};
+pub use clock::Clock;
+pub use conflicting_fields::{MANAGER as CLEARING_MANAGER, clear_conflicting_fields};
+pub use facts::{Candidate, Facts, ObservedState, Wanted};
+pub use ledger::{Destination, Footprint, Inventory, Ledger, Receipt, Stored};
+pub use need::{Need, may_recreate, must_replace, need};
 pub use observed::{MANUAL_MANAGERS, Observed, Replicas, Seen};
-pub use order::{Step, Wave};
-pub use prune::{Removal, hold, is_kept_kind, prunable, removals};
+pub use order::{Order, in_order};
+pub use pods::Workload;
+pub use preflight::{Check, Detail, Preview, Proposal};
+pub use prune::{guard, prunable};
+pub use refusal::{FieldConflict, Refusal, Refused, Right};
+pub use removal::{Fate, Removal, Removed, is_kept_kind, leftovers};
+pub use revisions::Catalog;
+pub use state::{Event, Severity, State};
+pub use steps::Step;
+pub use sync::{Comparison, Finding, Synced, Task};
+
+use crate::{
+    api::{Bundle, Failure, Progress, Reason, Retry, format_time},
+    status::Report,
+};
+use action::catch;
+use std::time::Duration;
+
+pub enum Next {
+    Do(Action),
+    /// Nothing more can be done now. This is where things stand.
+    Report(Box<Report>),
+    /// The sources are about to answer, and the status should wait for that.
+    Wait,
+    /// The bundle is deleted, and its members are dealt with.
+    LetGo,
+}
+
+pub fn next(facts: &Facts, state: &mut State) -> Next {
+    let next = if facts.bundle.deleted_at.is_some() {
+        deletion::next(facts, state)
+    } else {
+        reconcile(facts, state)
+    };
+    match next {
+        Ok(next) => next,
+        Err(action) if action.relies_on_ledger() && state.ledger.must_be_saved() => {
+            Next::Do(Action::SaveLedger)
+        }
+        Err(action) => Next::Do(action),
+    }
+}
+
+fn reconcile(facts: &Facts, state: &mut State) -> Result<Next, Action> {
+    state.observe_if_stale()?;
+    let in_force = catch(revisions::in_force(facts, state))?;
+    // What was admitted on other terms is left alone until it is admitted again.
+    let active = in_force
+        .clone()
+        .ok()
+        .flatten()
+        .filter(|_| !admission::must_readmit(facts, &state.ledger));
+
+    // Repairs come first, and need neither the sources nor a valid newest spec. But the ledger of a
+    // bundle that has no finalizer yet may be that of an earlier bundle of its name.
+    if let (Some(revision), true) = (&active, facts.bundle.has_finalizer()) {
+        repair::run(facts, state, revision)?;
+    }
+    if admission::awaits_sources(facts, state)? {
+        return Ok(Next::Wait);
+    }
+    rollout::retry_on_request(facts, state, active.as_deref())?;
+
+    let mut report = Report::of(facts.bundle);
+    report.blocked = catch(admission::admit_newest(facts, state, &mut report))?.err();
+    if let (Err(lost), Some(blocked)) = (in_force, &mut report.blocked) {
+        *blocked = revisions::explain_loss(lost, blocked);
+    }
+
+    if let Some(revision) = &active {
+        let applied = catch(rollout::advance(facts, state, revision))?;
+        let repairs = repair::run(facts, state, revision)?;
+        let pruned = catch(prune::run(facts, state, revision, &mut report))?;
+        report.in_force = Some(summary::conclude(
+            facts, state, revision, applied, repairs, pruned,
+        )?);
+        rollback::judge(facts, state, &mut report)?;
+    }
+    summary::finish(facts, state, report)
+}
+
+/// Fails for a bundle that must not be touched at all. A deleted one always may be.
+pub fn check_active(bundle: &Bundle, clock: &Clock) -> Progress {
+    if bundle.deleted_at.is_some() {
+        return Ok(());
+    }
+    let spec = &bundle.spec;
+    if spec.is_suspended(clock.now) {
+        let until = spec.suspend_until.as_ref().map(|until| until.0);
+        if let Some(until) = until {
+            // An hour at a time, so that a step of the wall clock is noticed.
+            let left = Duration::try_from(until.duration_since(clock.now)).unwrap_or_default();
+            clock.wake_in(left.min(Duration::from_secs(3600)));
+        }
+        let reason = spec
+            .suspend_reason
+            .as_ref()
+            .map(|reason| format!("{reason}: "))
+            .unwrap_or_default();
+        let end = until.map_or("spec.suspend is unset".into(), format_time);
+        let message = format!("{reason}nothing is applied, repaired or checked until {end}");
+        return Err(Failure::new(Reason::Suspended, Retry::Waiting, message));
+    }
+    match &bundle.invalid {
+        // Without its rules for drift, a repair could undo what is meant to be left alone.
+        Some(invalid) if bundle.lacks_drift_rules => Err(invalid.clone()),
+        _ => Ok(()),
+    }
+}

@@ -1,9 +1,8 @@
 //! What one member needs, judged from its receipt and the watch alone.
 
-use super::{Observed, Receipt};
+use super::{Observed, Receipt, is_kept_kind};
 use crate::{
-    api::HealthState,
-    health::Health,
+    api::Spec,
     manifest::{ApplyMode, Member},
 };
 
@@ -33,6 +32,7 @@ pub fn need(member: &Member, observed: Option<&Observed>, receipt: Option<&Recei
         };
     };
     match observed {
+        _ if receipt.is_void() => Need::Apply,
         _ if receipt.guest => Need::Visit,
         _ if receipt.outcome.is_some() && current.is_none() => Need::Nothing,
         None => Need::Recreate,
@@ -45,29 +45,46 @@ pub fn need(member: &Member, observed: Option<&Observed>, receipt: Option<&Recei
     }
 }
 
-pub fn health_of(observed: Option<&Observed>, receipt: Option<&Receipt>) -> Health {
-    match (observed, receipt) {
-        (
-            _,
-            Some(Receipt {
-                outcome: Some(outcome),
-                ..
-            }),
-        ) => outcome.clone(),
-        (_, Some(Receipt { guest: true, .. })) => Health::HEALTHY,
-        (Some(observed), Some(_)) => observed.health.clone(),
-        (Some(_), None) => Health::progressing("its new content is not applied yet"),
-        (None, Some(_)) => Health::new(
-            HealthState::Missing,
-            "it was deleted, or has lost this bundle's labels",
-        ),
-        (None, None) => Health::new(HealthState::Missing, "it is not created yet"),
+/// Whether the live object must be deleted and created anew, and not updated.
+pub fn must_replace(
+    member: &Member,
+    live: &Observed,
+    receipt: Option<&Receipt>,
+    spec: &Spec,
+) -> bool {
+    let is_outdated = live.content.is_some_and(|content| content != member.digest);
+    if member.is_hook() {
+        let is_deleted_first = member.delete_policy().before_creation
+            && may_delete_hook(member, spec)
+            && live.directives.keep != Some(true);
+        // A Job or a pod runs only when it is created.
+        return live.deleting
+            || is_outdated && (member.id.kind.runs_to_an_end() || is_deleted_first);
     }
+    let is_rerun =
+        receipt.is_some_and(|receipt| receipt.must_rerun && receipt.uid == live.uid_fingerprint());
+    live.deleting
+        || member.runs_once() && (is_outdated || is_rerun)
+        || live.is_hook() && member.id.kind.runs_to_an_end()
+}
+
+/// Whether the live object may be replaced where an update would change an immutable field.
+pub fn may_recreate(member: &Member, live: &Observed, spec: &Spec) -> bool {
+    member.directives.recreate
+        || (member.is_hook() || live.is_hook()) && may_delete_hook(member, spec)
+}
+
+fn may_delete_hook(hook: &Member, spec: &Spec) -> bool {
+    !hook
+        .directives
+        .keep
+        .unwrap_or_else(|| is_kept_kind(&hook.id.kind, spec))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::health::Health;
     use serde_json::json;
 
     #[test]

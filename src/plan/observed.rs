@@ -25,6 +25,9 @@ pub struct Observed {
     pub directives: Directives,
     pub replicas: Replicas,
     pub change_cause: Option<String>,
+    /// For a Job: the `ttlSecondsAfterFinished` that was left out when it was created.
+    pub withheld_ttl: Option<i32>,
+    pub has_ttl: bool,
     /// The other managers, the latest writer last, each with a fingerprint of its entry.
     pub writers: Vec<(String, Fingerprint)>,
     /// The manager whose entry changed last, where a watch saw it happen.
@@ -76,6 +79,11 @@ impl Observed {
             health: health::assess(kind, object),
             directives: Directives::of_live(object),
             replicas: Replicas::of(object, manager),
+            withheld_ttl: text(&metadata["annotations"][marks::TTL])
+                .parse()
+                .ok()
+                .filter(|_| kind.is_job()),
+            has_ttl: !object["spec"]["ttlSecondsAfterFinished"].is_null(),
             change_cause: metadata["annotations"][marks::CHANGE_CAUSE]
                 .as_str()
                 .map(String::from),
@@ -111,6 +119,11 @@ impl Observed {
             writer => writer.map(|(name, _)| name.clone()),
         };
         self
+    }
+
+    /// Whether a hook made it.
+    pub fn is_hook(&self) -> bool {
+        self.directives.hook.is_some()
     }
 
     pub fn uid_fingerprint(&self) -> Fingerprint {

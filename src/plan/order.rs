@@ -1,19 +1,16 @@
 //! The order in which members go in, and, reversed, out.
 
-use crate::{
-    api::{Failure, Reason},
-    manifest::{Directives, GroupKind},
-};
+use crate::manifest::{Directives, GroupKind, Member, Operation, Phase, Revision};
+use std::sync::Arc;
 
 /// A wave starts when the earlier ones are healthy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wave {
     /// Namespaces and CRDs that name no wave, since any wave may need them.
-    Foundation,
-    /// Helm's hooks, by weight and rank.
-    Before(i32, usize),
+    Definitions,
+    /// What hooks have made, by their weight. Hooks run in an order of their own.
+    Hooks(i32),
     Numbered(i32),
-    After(i32, usize),
 }
 
 /// Within a wave, a stage starts when the earlier ones are written. Its members go in concurrently.
@@ -29,24 +26,16 @@ pub enum Stage {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Step {
+pub struct Order {
     pub wave: Wave,
     pub stage: Stage,
 }
 
-impl Step {
-    /// Whether new content must wait after this failure of an earlier step. What may be its cure must not.
-    pub fn waits_for(&self, failure: &Failure) -> bool {
-        let may_cure = failure.reason == Reason::Forbidden && self.stage == Stage::Bindings
-            || failure.message.contains("failed calling webhook");
-        !may_cure
-    }
-
+impl Order {
     pub fn of(kind: &GroupKind, directives: &Directives) -> Self {
         let wave = match (&directives.hook, directives.wave) {
-            (Some(hook), _) if hook.is_post => Wave::After(hook.weight, hook.rank),
-            (Some(hook), _) => Wave::Before(hook.weight, hook.rank),
-            (None, None) if kind.is_crd() || kind.is_namespace() => Wave::Foundation,
+            (Some(hook), _) => Wave::Hooks(hook.weight),
+            (None, None) if kind.is_crd() || kind.is_namespace() => Wave::Definitions,
             (None, number) => Wave::Numbered(number.unwrap_or(0)),
         };
         let stage = match kind.pair() {
@@ -65,12 +54,22 @@ impl Step {
     }
 }
 
-impl std::fmt::Display for Wave {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Foundation => f.write_str("the first wave"),
-            Self::Before(..) | Self::After(..) => f.write_str("the next hook"),
-            Self::Numbered(number) => write!(f, "wave {number}"),
-        }
-    }
+/// Every object once, in the order of its first write.
+pub fn in_order(revision: &Revision) -> Vec<&Arc<Member>> {
+    let comes_last = |object: &Member| {
+        let is_early = object.runs_in(Phase::Pre(Operation::Install))
+            || object.runs_in(Phase::Pre(Operation::Upgrade));
+        object.is_hook() && !is_early
+    };
+    let mut objects = Vec::from_iter(revision.all());
+    objects.sort_by_key(|object| {
+        let Order { wave, stage } = Order::of(&object.id.kind, &object.directives);
+        // Hooks are in their order already.
+        (
+            comes_last(object),
+            wave,
+            (!object.is_hook()).then_some(stage),
+        )
+    });
+    objects
 }

@@ -1,100 +1,32 @@
-//! What goes when a revision no longer holds it, and the guards around that.
+//! The last steps of a rollout: removing what the revision no longer holds, and the guard around that.
 
-use super::{Observed, Seen, Step};
-use crate::{
-    api::{Digest, Spec},
-    manifest::{ApplyMode, GroupKind, ObjectId, Revision},
+use super::{
+    Facts, Fate, Inventory, Place, Removal, Seen, State, Step,
+    action::Decision,
+    health,
+    removal::{self, Pace, name_removals},
 };
-use std::{collections::HashSet, sync::Arc};
+use crate::{
+    api::{Failure, Reason, Spec},
+    manifest::Revision,
+    status::Report,
+};
 
-const KEPT_BY_DEFAULT: [&str; 4] = [
-    "Namespace",
-    "CustomResourceDefinition",
-    "PersistentVolume",
-    "PersistentVolumeClaim",
-];
 /// `maxPercent` holds only past this many objects: in a small bundle every change is a large share.
 const ALWAYS_ALLOWED: usize = 10;
 
-#[derive(Clone, Debug)]
-pub struct Removal {
-    pub id: ObjectId,
-    pub observed: Arc<Observed>,
-    /// Released, where true; else deleted.
-    pub keep: bool,
-}
-
-impl Removal {
-    /// Of just this fate for just this object: leave to release it is no leave to delete it.
-    pub fn digest(&self) -> Digest {
-        Digest::of([
-            self.id.digest().to_string(),
-            self.observed.uid.clone(),
-            self.keep.to_string(),
-        ])
-    }
-
-    pub fn step(&self) -> Step {
-        Step::of(&self.id.kind, &self.observed.directives)
-    }
-}
-
-/// The members that `wanted` does not hold, in the order of their removal.
-pub fn removals(seen: &Seen, wanted: Option<&Revision>, spec: &Spec) -> Vec<Removal> {
-    let mode_of = |id: &ObjectId| {
-        wanted
-            .and_then(|wanted| wanted.member(id))
-            .map(|member| member.directives.mode)
-    };
-    // Labels alone prove nothing: other controllers copy them.
-    let members = seen
-        .iter()
-        .filter(|(_, observed)| observed.fields.is_some());
-    let (staying, going): (Vec<_>, Vec<_>) =
-        members.partition(|(id, _)| mode_of(id).is_some_and(|mode| mode != ApplyMode::Fields));
-    if going.is_empty() {
+/// What pruning would remove, were `revision` in force. What a hook has made stays, as with Helm.
+pub fn prunable(seen: &Seen, revision: &Revision, spec: &Spec) -> Vec<Removal> {
+    if !spec.prunes() {
         return Vec::new();
     }
-    // Some objects are served under two groups.
-    let wanted_uids: HashSet<_> = staying.iter().map(|(_, observed)| &observed.uid).collect();
-    let mut removals: Vec<_> = going
-        .into_iter()
-        .filter(|(_, observed)| !wanted_uids.contains(&observed.uid))
-        .map(|(id, observed)| Removal {
-            id: id.clone(),
-            observed: observed.clone(),
-            // One that is now only borrowed is released.
-            keep: mode_of(id).is_some()
-                || observed
-                    .directives
-                    .keep
-                    .unwrap_or_else(|| is_kept_kind(&id.kind, spec)),
-        })
-        .collect();
-    removals.sort_by(|a, b| (b.step(), &a.id).cmp(&(a.step(), &b.id)));
+    let mut removals = removal::leftovers(seen, Some(revision), spec);
+    removals.retain(|removal| !removal.observed.is_hook());
     removals
 }
 
-/// What pruning would remove, were `revision` in force.
-pub fn prunable(seen: &Seen, revision: &Revision, spec: &Spec) -> Vec<Removal> {
-    if spec.prunes() {
-        removals(seen, Some(revision), spec)
-    } else {
-        Vec::new()
-    }
-}
-
-pub fn is_kept_kind(kind: &GroupKind, spec: &Spec) -> bool {
-    match &spec.prune_guard.keep_kinds {
-        Some(kept) => kept.iter().any(|kept| {
-            kept.eq_ignore_ascii_case(&kind.kind) || kept.eq_ignore_ascii_case(&kind.to_string())
-        }),
-        None => kind.is_built_in() && KEPT_BY_DEFAULT.contains(&kind.kind.as_str()),
-    }
-}
-
 /// Why the revision must wait for approval, if it must.
-pub fn hold(
+pub fn guard(
     removals: &[Removal],
     seen: &Seen,
     borrowed: usize,
@@ -102,31 +34,149 @@ pub fn hold(
     spec: &Spec,
 ) -> Option<String> {
     let guard = &spec.prune_guard;
-    let members = seen
-        .values()
-        .filter(|observed| observed.fields.is_some())
-        .count();
-    let deletions = removals.iter().filter(|removal| !removal.keep).count();
-    let limit = usize::try_from(guard.max_percent.unwrap_or(50)).unwrap_or(0);
     if revision.is_empty() {
-        let held = !guard.allow_empty && spec.prunes() && removals.len() + borrowed > 0;
-        return held.then(|| {
+        let is_held = !guard.allow_empty && spec.prunes() && removals.len() + borrowed > 0;
+        return is_held.then(|| {
             "the render is empty, so everything would go, and pruneGuard.allowEmpty is not set"
                 .into()
         });
     }
-    (deletions > ALWAYS_ALLOWED && deletions * 100 > members * limit).then(|| {
-        format!("{deletions} of {members} members would be deleted, more than pruneGuard.maxPercent ({limit})")
-    })
+    let members = seen
+        .values()
+        .filter(|observed| observed.fields.is_some() && !observed.is_hook())
+        .count();
+    let deletions = removals
+        .iter()
+        .filter(|removal| removal.fate == Fate::Delete)
+        .count();
+    let limit = usize::try_from(guard.max_percent.unwrap_or(50)).unwrap_or(0);
+    (deletions > ALWAYS_ALLOWED && deletions * 100 > members * limit)
+        .then(|| format!("{deletions} of {members} members would be deleted, more than pruneGuard.maxPercent ({limit})"))
+}
+
+/// Goes on after `Done` too: a change of the spec, or of a successor, can leave more to remove.
+pub(super) fn run(
+    facts: &Facts,
+    state: &mut State,
+    revision: &Revision,
+    report: &mut Report,
+) -> Decision {
+    // A newest spec that is held up may want these objects again.
+    let is_held_up = report
+        .blocked
+        .as_ref()
+        .is_some_and(|blocked| blocked.reason != Reason::RolledBack);
+    let is_applied = state.ledger.position() >= Step::Health
+        && revision
+            .members
+            .iter()
+            .all(|member| state.ledger.is_applied(member));
+    if is_held_up || !is_applied {
+        return Ok(());
+    }
+    state.with_removal_backoff(facts.clock, |state| prune(facts, state, revision, report))
+}
+
+fn prune(facts: &Facts, state: &mut State, revision: &Revision, report: &mut Report) -> Decision {
+    let spec = &facts.bundle.spec;
+    let mut allowed = prunable(&facts.observed.seen, revision, spec);
+    allowed.retain(|removal| state.ledger.may_remove(removal));
+    let (mut removals, mut spared) = (allowed.clone(), Vec::new());
+    if removals.iter().any(Removal::destroys) {
+        // These stay ours until they are taken: released, they would be nobody's if the successor changed its mind.
+        let wanted = state.successors_want()?;
+        spared.extend(removals.extract_if(.., |removal| {
+            removal.destroys() && wanted.contains(&removal.id)
+        }));
+    }
+    if !spared.is_empty() {
+        report.notes.push(format!(
+            "Left for another bundle to take over: {}",
+            name_removals(&spared)
+        ));
+    }
+    if !removals.is_empty() && spec.waits() {
+        await_health(facts, state, revision, &removals)?;
+    }
+    state.ledger.begin_pruning(&allowed);
+    let returned = state.ledger.returned(revision, spec);
+    removal::carry_out(state, removals, returned, Pace::Eager, Reason::Progressing)?;
+    state.ledger.finish_pruning(&spared);
+    narrow(facts, state, revision)
+}
+
+/// The old pods may still need the old objects. What has not changed since has no say in that.
+fn await_health(
+    facts: &Facts,
+    state: &State,
+    revision: &Revision,
+    removals: &[Removal],
+) -> Decision {
+    let changed = revision
+        .members
+        .iter()
+        .filter(|member| state.ledger.is_recent(member));
+    if health::of_members(facts, state, changed)?
+        .iter()
+        .all(|(_, health)| health.is_healthy())
+    {
+        return Ok(());
+    }
+    let message = format!(
+        "To be pruned once healthy, or with spec.wait false: {}",
+        name_removals(removals)
+    );
+    Err(Failure::waiting(Reason::Progressing, message).into())
+}
+
+/// Forgets kinds and namespaces, each only once a consistent read shows no member there.
+fn narrow(facts: &Facts, state: &mut State, revision: &Revision) -> Decision {
+    let ours = facts
+        .observed
+        .seen
+        .iter()
+        .filter(|(_, observed)| observed.fields.is_some());
+    let mut needed: Inventory = ours.map(|(id, _)| id).collect();
+    needed.extend(Inventory::of(revision));
+    let recorded = state.ledger.inventory();
+    if needed.covers(recorded) || facts.observed.check_readable().is_err() {
+        return Ok(());
+    }
+    let spare_namespaces = &recorded.namespaces - &needed.namespaces;
+    let place = |kind: &_| {
+        let is_needed = needed.kinds.contains(kind);
+        let namespaces = if is_needed {
+            &spare_namespaces
+        } else {
+            &recorded.namespaces
+        };
+        Place {
+            kind: Clone::clone(kind),
+            namespaces: namespaces.clone(),
+            or_cluster: !is_needed,
+        }
+    };
+    removal::confirm_vacant(
+        state,
+        recorded.kinds.iter().map(place).collect(),
+        Reason::Progressing,
+    )?;
+    state.ledger.narrow_to(needed);
+    // So that the watches which are no longer needed stop.
+    Err(super::Action::Observe.into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::manifest::{Mask, Member};
+    use crate::{
+        manifest::{Mask, Member},
+        plan::Observed,
+    };
     use serde_json::json;
+    use std::sync::Arc;
 
-    fn held(members: usize, staying: usize) -> bool {
+    fn is_held(members: usize, staying: usize) -> bool {
         let member = |n: usize| {
             Member::new(
                 &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": n.to_string()}}),
@@ -142,10 +192,12 @@ mod tests {
             })
         };
         let seen: Seen = (0..members).map(|n| (member(n).id, live(n))).collect();
-        let revision = Revision::new((0..staying).map(member).collect(), Mask::default());
-        let spec = Spec::default();
-        hold(
-            &removals(&seen, Some(&revision), &spec),
+        let (revision, spec) = (
+            Revision::new((0..staying).map(member).collect(), Mask::default()),
+            Spec::default(),
+        );
+        guard(
+            &prunable(&seen, &revision, &spec),
             &seen,
             0,
             &revision,
@@ -156,11 +208,11 @@ mod tests {
 
     #[test]
     fn the_guard_holds_only_past_both_bounds_or_for_an_empty_render() {
-        assert!(!held(11, 1));
-        assert!(held(12, 1));
-        assert!(!held(22, 11));
-        assert!(held(21, 10));
-        assert!(held(1, 0));
-        assert!(!held(0, 0));
+        assert!(!is_held(11, 1));
+        assert!(is_held(12, 1));
+        assert!(!is_held(22, 11));
+        assert!(is_held(21, 10));
+        assert!(is_held(1, 0));
+        assert!(!is_held(0, 0));
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     api::{Bundle, Digest, Failure, GeneratedKind, Generator, Json, Reason, marks, text},
     manifest::{
         Document, GroupKind, Hook, MAX_BYTES, Mask, Member, ObjectId, ReadError, Revision,
-        is_dns_label, is_object_name, pointer,
+        check_memory, is_dns_label, is_object_name, pointer,
     },
 };
 use serde_json::{Value, json};
@@ -58,6 +58,7 @@ pub fn finish(
         patchers,
         size: 0,
         members: HashMap::new(),
+        hooks: HashMap::new(),
         unnamed: HashMap::new(),
     };
     let mut renames = Vec::new();
@@ -82,7 +83,7 @@ pub fn finish(
             .identify(&mut object, &kind, shape)
             .map_err(|problem| invalid(problem).at(&place))?;
         let never_runs =
-            Hook::of(&object["metadata"]["annotations"]).is_some_and(|hook| !hook.ever_runs());
+            Hook::of(&object["metadata"]["annotations"]).is_some_and(|hook| hook.phases.is_empty());
         if never_runs
             || is_from_source
                 && spec
@@ -108,7 +109,10 @@ pub fn finish(
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
         "name": bundle.target_namespace(), "annotations": {marks::APPLY: "IfAbsent"},
     }});
-    if bundle.spec.create_namespace && !finisher.members.contains_key(&ObjectId::of(&namespace)) {
+    let namespace_id = ObjectId::of(&namespace);
+    let is_declared = finisher.members.contains_key(&namespace_id)
+        || finisher.hooks.values().any(|hook| hook.id == namespace_id);
+    if bundle.spec.create_namespace && !is_declared {
         finisher.add(
             namespace,
             Shape {
@@ -119,7 +123,11 @@ pub fn finish(
         )?;
     }
     Ok(Revision::new(
-        finisher.members.into_values().collect(),
+        finisher
+            .members
+            .into_values()
+            .chain(finisher.hooks.into_values())
+            .collect(),
         mask,
     ))
 }
@@ -132,7 +140,9 @@ struct Finisher<'a> {
     bundle: &'a Bundle,
     patchers: Vec<Patcher>,
     size: usize,
+    /// Each id may be that of one member, and of any number of hooks.
     members: HashMap<ObjectId, Member>,
+    hooks: HashMap<Digest, Member>,
     /// How many objects so far were named from each kind, namespace and prefix.
     unnamed: HashMap<ObjectId, usize>,
 }
@@ -292,9 +302,14 @@ impl Finisher<'_> {
         normalize(&mut object, &id.kind, shape.has_status)
             .map_err(|problem| invalid(problem).at(&here))?;
         let member = Member::new(&object, place).map_err(|problem| invalid(problem).at(&here))?;
+        check_memory(&member.json, &here)?;
         self.size += member.json.text().len();
         if self.size > MAX_BYTES {
             return Err(ReadError::TooLarge(here).into());
+        }
+        if member.is_hook() {
+            self.hooks.entry(member.digest).or_insert(member);
+            return Ok(());
         }
         match self.members.entry(id) {
             Entry::Vacant(slot) => drop(slot.insert(member)),

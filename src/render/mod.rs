@@ -1,5 +1,6 @@
 //! Files → objects. The only I/O is that of child processes.
 
+mod allowance;
 mod confine;
 mod finish;
 pub mod helm;
@@ -12,6 +13,7 @@ mod pods;
 mod sandbox;
 mod tree;
 
+pub use allowance::Allowance;
 pub use confine::run_if_child;
 pub use finish::{Shape, finish};
 pub use layout::{Layout, Renderer};

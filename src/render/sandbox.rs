@@ -12,21 +12,19 @@ use crate::{
     api::{Failure, Reason, Retry},
     manifest::MAX_BYTES,
 };
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use std::{
     io::{self, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::{fs::OpenOptionsExt, process::ExitStatusExt},
     path::PathBuf,
     process::Stdio,
     time::Duration,
 };
-use tokio::{io::AsyncReadExt, sync::Semaphore};
+use tokio::io::AsyncReadExt;
 
 pub const RENDER_TIME: Duration = Duration::from_secs(60);
 const FETCH_TIME: Duration = Duration::from_secs(240);
 pub const MAX_MEMORY: u64 = 768 << 20;
-
-/// Bounds the memory of all renderers together.
-static RENDERERS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProgramError {
@@ -42,6 +40,8 @@ pub enum ProgramError {
     TooHungry(String),
     #[error("{0} gave more than {limit} MiB; split the bundle, or narrow the source", limit = MAX_BYTES >> 20)]
     TooMuchOutput(String),
+    #[error("{0} was killed by signal {1}; it is tried again")]
+    Killed(String, i32),
     #[error("a child process cannot be run: {0}")]
     Io(#[from] io::Error),
 }
@@ -52,6 +52,8 @@ impl From<ProgramError> for Failure {
             ProgramError::Io(_) | ProgramError::Missing(_) | ProgramError::TooSlow(..) => {
                 Retry::Seldom
             }
+            // By an eviction, say, or a node short of memory.
+            ProgramError::Killed(..) => Retry::Soon,
             _ => Retry::Never,
         };
         Failure::new(Reason::RenderFailed, retry, error)
@@ -118,11 +120,6 @@ impl Sandbox {
         } else {
             find(name)?
         };
-        let _turn = if self.online {
-            None
-        } else {
-            RENDERERS.acquire().await.ok()
-        };
         // The link still works once an upgrade has replaced the file.
         let this = if cfg!(target_os = "linux") {
             "/proc/self/exe".into()
@@ -149,7 +146,7 @@ impl Sandbox {
             .stderr(Stdio::piped())
             .process_group(0)
             .spawn()?;
-        let mut group = Group(child.id());
+        let _group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let (Some(stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(io::Error::other("no pipes").into());
         };
@@ -183,7 +180,7 @@ impl Sandbox {
         })
         .await;
         let status = status.map_err(|_| ProgramError::TooSlow(name.into(), limit))??;
-        group.0 = None;
+
         if status.success() {
             Ok(output)
         } else {
@@ -206,6 +203,16 @@ impl Sandbox {
         .any(|sign| complaint.contains(sign))
         {
             return ProgramError::TooHungry(name.into());
+        }
+        match status.signal() {
+            Some(signal) if signal == Signal::XFSZ.as_raw() => {
+                return ProgramError::TooMuchOutput(name.into());
+            }
+            // A program aborts by itself, as on a stack overflow, and would do so again.
+            Some(signal) if signal != Signal::ABORT.as_raw() => {
+                return ProgramError::Killed(name.into(), signal);
+            }
+            _ => {}
         }
         let complaint = complaint
             .replace(&self.path("tree/"), "")
@@ -232,16 +239,17 @@ impl Sandbox {
     }
 }
 
-/// Ends the child and all its own children, unless it has ended by itself.
-struct Group(Option<u32>);
+/// The process group of a child. Dropping it ends whatever is left of the group.
+struct Group(Option<Pid>);
 
 impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(leader) = self
-            .0
-            .and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?))
-        {
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
+        let Some(group) = self.0 else { return };
+        if kill_process_group(group, Signal::KILL).is_ok() {
+            // As PID 1 we inherit the child's own children, which stay zombies until they are waited for.
+            tokio::task::spawn_blocking(
+                move || while waitpgid(group, WaitOptions::empty()).is_ok() {},
+            );
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The files of one source. A tree is held in memory, and no path in it can lead out of it.
 
+use super::allowance::{Allowance, MAX_HELD};
 use crate::{
     api::{Digest, Failure, Reason},
     manifest::MAX_BYTES,
@@ -9,10 +10,10 @@ use std::collections::BTreeMap;
 
 pub const MAX_FILES: usize = 50_000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Tree {
     files: BTreeMap<String, Bytes>,
-    size: usize,
+    size: Allowance,
     /// The files were picked by name, so they are manifests whatever their endings.
     pub picked: bool,
     /// Links that lead out of the tree, or to nothing.
@@ -25,6 +26,8 @@ pub enum TreeError {
     Escapes(String),
     #[error("more than {MAX_FILES} files or {} MiB once unpacked; narrow the source", MAX_BYTES >> 20)]
     TooLarge,
+    #[error("other sources take up the {} MiB that all may hold at once; it is tried again", MAX_HELD >> 20)]
+    Busy,
     #[error("{0} is there twice with different content; keep one")]
     Duplicate(String),
     #[error("{name} cannot be unpacked ({cause}); pack it again with tar and gzip")]
@@ -35,7 +38,10 @@ pub enum TreeError {
 
 impl From<TreeError> for Failure {
     fn from(error: TreeError) -> Self {
-        Failure::permanent(Reason::RenderFailed, error)
+        match error {
+            TreeError::Busy => Failure::transient(Reason::SourceUnavailable, error),
+            _ => Failure::permanent(Reason::RenderFailed, error),
+        }
     }
 }
 
@@ -59,8 +65,8 @@ impl Tree {
 
     pub fn insert(&mut self, path: &str, content: Bytes) -> Result<(), TreeError> {
         let path = Self::clean(path)?;
-        self.size += content.len() + path.len();
-        if self.size > MAX_BYTES || self.files.len() >= MAX_FILES {
+        self.size.grow(content.len() + path.len())?;
+        if self.size() > MAX_BYTES || self.files.len() >= MAX_FILES {
             return Err(TreeError::TooLarge);
         }
         match self.files.insert(path.clone(), content.clone()) {
@@ -71,7 +77,7 @@ impl Tree {
 
     /// How many more bytes fit.
     pub fn room(&self) -> usize {
-        MAX_BYTES.saturating_sub(self.size)
+        MAX_BYTES.saturating_sub(self.size())
     }
 
     pub fn get(&self, path: &str) -> Option<&Bytes> {
@@ -118,7 +124,7 @@ impl Tree {
     }
 
     pub fn size(&self) -> usize {
-        self.size
+        self.size.bytes()
     }
 
     pub fn digest(&self, path: &str) -> Digest {

@@ -1,19 +1,25 @@
-//! Fetches remote sources. Bundles share a fetch only where both the origin and the credentials are the same.
+//! Fetches remote sources. Bundles share a fetch, and its answer, only where both the origin and
+//! the credentials are the same.
 
 use super::{
     Answer, Credentials, FetchError, Network, chart, git,
     http::{self, Web},
+    lanes::Lanes,
     oci, s3,
 };
 use crate::{
-    api::{Digest, Remote},
+    api::{Digest, Failure, Remote, Source},
     metrics::METRICS,
     render::Tree,
+};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared, WeakShared},
 };
 use parking_lot::Mutex;
 use std::{
     collections::HashMap,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, Weak},
     time::{Duration, Instant},
 };
 
@@ -24,25 +30,66 @@ const MAX_TIME: Duration = Duration::from_secs(300);
 pub struct Fetcher {
     network: Network,
     plain: OnceLock<Web>,
-    entries: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Option<Entry>>>>>,
+    lanes: Lanes,
+    entries: Mutex<HashMap<Digest, Entry>>,
 }
 
-/// Outlives its tree, so that a poll stays cheap after the files were dropped for room.
+#[derive(Default)]
 struct Entry {
+    latest: Option<Checked>,
+    /// The origin has failed since, so `latest` is good only for asking whether it has changed.
+    is_in_doubt: bool,
+    flight: Option<Flight>,
+}
+
+/// What an origin had at one time.
+#[derive(Clone)]
+struct Checked {
+    version: Arc<Version>,
+    at: Instant,
+    /// Keeps the version's files in memory, until the cache needs the room.
     tree: Option<Arc<Tree>>,
+}
+
+/// Outlives its files, so that a poll stays cheap.
+struct Version {
     revision: String,
     validator: Option<String>,
+    tree: Weak<Tree>,
     /// For each use of the tree, the digest of the part that matters to it.
-    digests: HashMap<Digest, Digest>,
-    checked_at: Instant,
+    digests: Mutex<HashMap<Digest, Digest>>,
+}
+
+type Fetch = BoxFuture<'static, Result<Checked, Failure>>;
+
+/// A fetch that is under way. It is cancelled when nobody waits for it any more.
+struct Flight {
+    answer: WeakShared<Fetch>,
+    /// Empty while it waits for its turn.
+    started_at: Arc<OnceLock<Instant>>,
+    /// It asks with no validator, and so brings the files.
+    brings_files: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Want {
     /// An answer from this time or later will do.
     pub since: Instant,
+    /// Not even a fetch that is still under way will do, if it began earlier.
+    pub is_strict: bool,
     /// The files themselves are needed, not only their digest.
     pub files: bool,
+}
+
+/// One bundle's use of a remote source.
+pub struct Order<'a> {
+    pub namespace: &'a str,
+    pub source: &'a Source,
+    pub credentials: &'a Credentials,
+    pub want: Want,
+    /// Tells one `digest_of` from another.
+    pub usage: Digest,
+    pub digest_of: fn(&Tree, &Source) -> Digest,
 }
 
 pub struct Fetched {
@@ -51,84 +98,209 @@ pub struct Fetched {
     pub digest: Digest,
 }
 
+impl Version {
+    fn can_serve(&self, order: &Order) -> bool {
+        self.tree.strong_count() > 0
+            || !order.want.files && self.digests.lock().contains_key(&order.usage)
+    }
+
+    fn serve(&self, order: &Order) -> Option<Fetched> {
+        let tree = self.tree.upgrade();
+        let known = self.digests.lock().get(&order.usage).copied();
+        let digest = known.or_else(|| Some((order.digest_of)(tree.as_ref()?, order.source)))?;
+        self.digests.lock().insert(order.usage, digest);
+        (tree.is_some() || !order.want.files).then(|| Fetched {
+            tree,
+            revision: self.revision.clone(),
+            digest,
+        })
+    }
+}
+
 impl Fetcher {
-    pub fn new(network: Network) -> Self {
-        Self {
+    pub fn new(network: Network, concurrency: usize) -> Arc<Self> {
+        Arc::new(Self {
             network,
             plain: OnceLock::new(),
+            lanes: Lanes::new(concurrency),
             entries: Mutex::default(),
+        })
+    }
+
+    pub async fn fetch(self: &Arc<Self>, order: Order<'_>) -> Result<Fetched, Failure> {
+        let origin = serde_json::json!(order.source.remote()).to_string();
+        let key = Digest::of([origin, order.credentials.digest().to_string()]);
+        // It goes round again only if the files were dropped for room while the origin was asked.
+        loop {
+            let checked = self.cached_or_in_flight(key, &order).await?;
+            if let Some(fetched) = checked.version.serve(&order) {
+                return Ok(fetched);
+            }
         }
     }
 
-    /// `usage` tells one `digest_of` from another.
-    pub async fn fetch(
-        &self,
-        remote: Remote<'_>,
-        credentials: &Credentials,
-        want: Want,
-        usage: Digest,
-        digest_of: impl FnOnce(&Tree) -> Digest,
-    ) -> Result<Fetched, FetchError> {
-        let key = Digest::of([
-            serde_json::json!(remote).to_string(),
-            credentials.digest().to_string(),
-        ]);
-        let slot = self.entries.lock().entry(key).or_default().clone();
-        let mut slot = slot.lock().await;
-        let usable = slot.as_ref().filter(|entry| {
-            entry.tree.is_some() || !want.files && entry.digests.contains_key(&usage)
+    fn cached_or_in_flight(self: &Arc<Self>, key: Digest, order: &Order) -> Shared<Fetch> {
+        let mut entries = self.entries.lock();
+        let entry = entries.entry(key).or_default();
+        let usable = entry
+            .latest
+            .clone()
+            .filter(|latest| latest.version.can_serve(order));
+        if let Some(latest) = &usable
+            && latest.at >= order.want.since
+            && !entry.is_in_doubt
+        {
+            return std::future::ready(Ok(latest.clone())).boxed().shared();
+        }
+        if let Some(flight) = &entry.flight
+            && (flight.brings_files || usable.is_some())
+            && (!order.want.is_strict
+                || flight
+                    .started_at
+                    .get()
+                    .is_none_or(|start| *start >= order.want.since))
+            && let Some(answer) = flight.answer.upgrade()
+        {
+            return answer;
+        }
+        let known = usable
+            .map(|latest| latest.version)
+            .filter(|version| version.validator.is_some());
+        let (started_at, brings_files) = (Arc::new(OnceLock::new()), known.is_none());
+        let answer = self.start(key, order, known, started_at.clone()).shared();
+        entry.flight = answer.downgrade().map(|answer| Flight {
+            answer,
+            started_at,
+            brings_files,
         });
-        if usable.is_none_or(|entry| entry.checked_at < want.since) {
-            let (known, checked_at) = (
-                usable.and_then(|entry| entry.validator.clone()),
-                Instant::now(),
-            );
-            let answer = tokio::time::timeout(
-                MAX_TIME,
-                Box::pin(self.ask(remote, credentials, known.as_deref())),
-            )
-            .await;
-            let outcome = match &answer {
-                Ok(Ok(Some(_))) => "downloaded",
-                Ok(Ok(None)) => "unchanged",
-                _ => "failed",
+        answer
+    }
+
+    fn start(
+        self: &Arc<Self>,
+        key: Digest,
+        order: &Order,
+        known: Option<Arc<Version>>,
+        started_at: Arc<OnceLock<Instant>>,
+    ) -> Fetch {
+        let (fetcher, source, credentials) = (
+            self.clone(),
+            order.source.clone(),
+            order.credentials.clone(),
+        );
+        // A host that is down must not use up the turns of its namespace.
+        let tenant = format!(
+            "{} {}",
+            order.namespace,
+            source.remote().map(Remote::host).unwrap_or_default()
+        );
+        Box::pin(async move {
+            let validator = known.as_ref().and_then(|known| known.validator.as_deref());
+            let ask = || {
+                started_at.get_or_init(Instant::now);
+                fetcher.ask_in_time(&source, &credentials, validator)
             };
-            METRICS
-                .fetches
-                .get_or_create(&[("origin", remote.name()), ("outcome", outcome)])
-                .inc();
-            match answer.map_err(|_| {
-                FetchError::Outage(format!("the fetch took more than {MAX_TIME:?}"))
-            })?? {
-                Some(new) => {
-                    *slot = Some(Entry {
-                        tree: Some(Arc::new(new.tree)),
+            let answer = fetcher.lanes.run(&tenant, ask).await;
+            let at = *started_at.get_or_init(Instant::now);
+            let checked = match (answer, known) {
+                (Ok(Some(new)), _) => {
+                    let tree = Arc::new(new.tree);
+                    let version = Version {
                         revision: new.revision,
                         validator: new.validator,
-                        digests: HashMap::new(),
-                        checked_at,
-                    });
+                        tree: Arc::downgrade(&tree),
+                        digests: Mutex::default(),
+                    };
+                    Ok(Checked {
+                        version: Arc::new(version),
+                        at,
+                        tree: Some(tree),
+                    })
                 }
-                None => slot
-                    .iter_mut()
-                    .for_each(|entry| entry.checked_at = checked_at),
+                (Ok(None), Some(version)) => Ok(Checked {
+                    tree: version.tree.upgrade(),
+                    version,
+                    at,
+                }),
+                (Ok(None), None) => {
+                    Err(FetchError::Outage("the source gave no content".into()).into())
+                }
+                (Err(error), _) => Err(error.into()),
+            };
+            fetcher.remember(key, &started_at, &checked);
+            checked
+        })
+    }
+
+    fn remember(
+        &self,
+        key: Digest,
+        started_at: &Arc<OnceLock<Instant>>,
+        checked: &Result<Checked, Failure>,
+    ) {
+        let mut entries = self.entries.lock();
+        if entries.len() > MAX_ENTRIES {
+            entries.clear();
+        }
+        let entry = entries.entry(key).or_default();
+        entry
+            .flight
+            .take_if(|flight| Arc::ptr_eq(&flight.started_at, started_at));
+        match checked {
+            Ok(checked)
+                if entry
+                    .latest
+                    .as_ref()
+                    .is_some_and(|latest| latest.at > checked.at) => {}
+            Ok(checked) => {
+                entry.latest = Some(checked.clone());
+                entry.is_in_doubt = false;
+            }
+            Err(_) => entry.is_in_doubt = true,
+        }
+
+        // The most recently checked keep their files.
+        let all = entries
+            .values_mut()
+            .filter_map(|entry| entry.latest.as_mut());
+        let mut held = Vec::from_iter(all.filter(|checked| checked.tree.is_some()));
+        held.sort_by_key(|checked| std::cmp::Reverse(checked.at));
+        let mut room = MAX_CACHED_BYTES;
+        for checked in held {
+            match room.checked_sub(checked.tree.as_ref().map_or(0, |tree| tree.size())) {
+                Some(left) => room = left,
+                None => checked.tree = None,
             }
         }
-        let entry = slot
-            .as_mut()
-            .ok_or_else(|| FetchError::Outage("the source gave no content".into()))?;
-        let digest = *entry
-            .digests
-            .entry(usage)
-            .or_insert_with(|| entry.tree.as_deref().map(digest_of).unwrap_or_default());
-        let fetched = Fetched {
-            tree: entry.tree.clone(),
-            revision: entry.revision.clone(),
-            digest,
+    }
+
+    async fn ask_in_time(
+        &self,
+        source: &Source,
+        credentials: &Credentials,
+        known: Option<&str>,
+    ) -> Answer {
+        let Some(remote) = source.remote() else {
+            return Ok(None);
         };
-        drop(slot);
-        self.make_room();
-        Ok(fetched)
+        let too_slow = |_| {
+            Err(FetchError::Outage(format!(
+                "the fetch took more than {MAX_TIME:?}"
+            )))
+        };
+        let answer = tokio::time::timeout(MAX_TIME, self.ask(remote, credentials, known))
+            .await
+            .unwrap_or_else(too_slow);
+        let outcome = match &answer {
+            Ok(Some(_)) => "downloaded",
+            Ok(None) => "unchanged",
+            Err(_) => "failed",
+        };
+        METRICS
+            .fetches
+            .get_or_create(&[("origin", remote.name()), ("outcome", outcome)])
+            .inc();
+        answer
     }
 
     async fn ask(
@@ -155,41 +327,17 @@ impl Fetcher {
     }
 
     fn web(&self, credentials: &Credentials) -> Result<Web, FetchError> {
-        let is_plain = credentials
+        if credentials
             .authority()
             .or(credentials.text("tls.crt"))
-            .is_none();
-        if let Some(web) = self.plain.get().filter(|_| is_plain) {
+            .is_some()
+        {
+            return Web::new(&self.network, credentials);
+        }
+        if let Some(web) = self.plain.get() {
             return Ok(web.clone());
         }
         let web = Web::new(&self.network, credentials)?;
-        Ok(if is_plain {
-            self.plain.get_or_init(|| web).clone()
-        } else {
-            web
-        })
-    }
-
-    /// Keeps the most recently checked.
-    fn make_room(&self) {
-        let mut entries = self.entries.lock();
-        if entries.len() > MAX_ENTRIES {
-            entries.clear();
-        }
-        let mut idle = Vec::from_iter(entries.values().filter_map(|slot| slot.try_lock().ok()));
-        let mut held = Vec::from_iter(
-            idle.iter_mut()
-                .flat_map(|slot| slot.as_mut())
-                .filter(|entry| entry.tree.is_some()),
-        );
-        held.sort_by_key(|entry| std::cmp::Reverse(entry.checked_at));
-        let mut room = MAX_CACHED_BYTES;
-        for entry in held {
-            entry.tree.take_if(|tree| {
-                room.checked_sub(tree.size())
-                    .map(|left| room = left)
-                    .is_none()
-            });
-        }
+        Ok(self.plain.get_or_init(|| web).clone())
     }
 }

@@ -52,10 +52,9 @@ pub async fn fetch(
     }
     let reply = reply.successful()?;
     let (validator, name) = (reply.header("etag").map(String::from), origin.name.clone());
-    let entries = tokio::task::spawn_blocking(move || {
-        yaml::read_single(&reply.body).map(|index| index["entries"][&name].clone())
-    })
-    .await;
+    let entries =
+        tokio::task::spawn_blocking(move || yaml::read_branch(&reply.body, &["entries", &name]))
+            .await;
     let entries = entries
         .map_err(|error| FetchError::Outage(error.to_string()))?
         .map_err(|error| FetchError::Refused(format!("{index_url}, {error}")))?;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Credentials(BTreeMap<String, Bytes>);
 
 impl Credentials {

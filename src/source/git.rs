@@ -112,6 +112,9 @@ impl<'a> Git<'a> {
             ("http.followRedirects", "false".to_string()),
             ("fetch.unpackLimit", "1".into()),
             ("gc.auto", "0".into()),
+            // These two bound its memory.
+            ("pack.threads", "1".into()),
+            ("core.deltaBaseCacheLimit", "16m".into()),
         ];
         settings.extend([
             ("http.lowSpeedLimit", "1".into()),
@@ -247,6 +250,7 @@ impl<'a> Git<'a> {
     }
 }
 
+/// git has one exit code for every failure, so its words are all there is to go by.
 fn explain(error: ProgramError, url: &Url) -> FetchError {
     let (said, place) = (error.to_string(), http::shown(url));
     let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));

@@ -4,6 +4,7 @@ use super::{Answer, Credentials, Download, FetchError, Network, sha256, unpack, 
 use crate::{
     api::{HttpOrigin, causes, root_cause},
     manifest::MAX_BYTES,
+    render::Allowance,
 };
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
@@ -146,6 +147,7 @@ impl Web {
                 continue;
             }
             let (mut body, limit) = (Vec::new(), if ask.is_small { 4 << 20 } else { MAX_BYTES });
+            let mut allowance = Allowance::default();
             while let Some(chunk) = response.chunk().await.map_err(failed)? {
                 if (response.content_length().unwrap_or(0) as usize)
                     .saturating_add(body.len() + chunk.len())
@@ -156,6 +158,7 @@ impl Web {
                         limit >> 20
                     )));
                 }
+                allowance.grow(chunk.len())?;
                 body.extend_from_slice(&chunk);
             }
             body.shrink_to_fit();

@@ -7,13 +7,14 @@ mod credentials;
 mod git;
 mod http;
 mod keys;
+mod lanes;
 mod network;
 mod oci;
 mod s3;
 mod versions;
 
 pub use archive::{add as unpack_into, read_at_most};
-pub use cache::{Fetched, Fetcher, Want};
+pub use cache::{Fetched, Fetcher, Order, Want};
 pub use credentials::Credentials;
 pub use keys::{files_of, tree_of_keys};
 pub use network::Network;
@@ -47,7 +48,10 @@ pub enum FetchError {
 
 impl From<FetchError> for Failure {
     fn from(error: FetchError) -> Self {
-        let retry = if matches!(error, FetchError::Outage(_)) {
+        let retry = if matches!(
+            error,
+            FetchError::Outage(_) | FetchError::Tree(TreeError::Busy)
+        ) {
             Retry::Soon
         } else {
             Retry::Seldom
@@ -78,8 +82,11 @@ fn verify(content: &[u8], expected: &str, what: &str) -> Result<(), FetchError> 
 
 /// The tree of one download: a file, or an archive.
 async fn unpack(name: &str, content: bytes::Bytes) -> Result<Tree, FetchError> {
-    let name = name.to_string();
+    /// Each may take the size of the largest source, on top of its tree.
+    static UNPACKERS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
+    let (name, turn) = (name.to_string(), UNPACKERS.acquire().await);
     let unpacked = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
         let mut tree = Tree::default();
         tree.picked = !archive::add(&mut tree, &name, content)?;
         Ok(tree)

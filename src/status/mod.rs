@@ -6,4 +6,4 @@ mod report;
 
 pub use condition::ConditionError;
 pub use merge::Change;
-pub use report::{Progress, Report, Rollout};
+pub use report::{Drift, InForce, Report, Verdict};

@@ -3,8 +3,8 @@
 use super::{Change, condition::ConditionError};
 use crate::{
     api::{
-        self, Bundle, BundleStatus, Digest, Failure, Plan, Reason, ResourceStatus, Retry, Summary,
-        Timestamp, Truth, WriteMode, items, text, truncate,
+        self, Bundle, BundleStatus, Digest, Failure, Plan, Progress, Reason, ResourceStatus, Retry,
+        Summary, Timestamp, Truth, WriteMode, items, text, truncate,
     },
     manifest::{Revision, pointer},
 };
@@ -12,9 +12,6 @@ use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
 const MAX_MESSAGE: usize = 4096;
-
-/// Done, or why not.
-pub type Progress = Result<(), Failure>;
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -27,12 +24,12 @@ pub struct Report {
     pub blocked: Option<Failure>,
     pub plan: Option<Plan>,
     /// `None` where nothing is in force, or it could not be looked at.
-    pub rollout: Option<Rollout>,
+    pub in_force: Option<InForce>,
     /// `None` where the ledger was not read.
     pub history: Option<Vec<api::HistoryEntry>>,
     pub gates: Vec<String>,
     pub former_gates: Vec<String>,
-    /// The types in `spec.conditions`, whether or not this pass got to evaluate them.
+    /// The types in `spec.conditions`, whether or not this reconcile got to evaluate them.
     pub declared_types: Vec<String>,
     pub declared: Vec<Value>,
     /// Types that were dropped from `spec.conditions`.
@@ -47,7 +44,7 @@ pub struct Report {
 
 /// Where the revision in force stands.
 #[derive(Debug)]
-pub struct Rollout {
+pub struct InForce {
     pub revision: Arc<Revision>,
     pub last_applied: Option<Digest>,
     pub applied: Progress,
@@ -55,11 +52,20 @@ pub struct Rollout {
     pub waits_for_health: bool,
     /// What follows the apply, such as pruning.
     pub finished: Progress,
-    /// `None` where drift is ignored.
-    pub drifted: Option<Progress>,
+    pub drift: Drift,
     pub sources: Vec<api::SourceStatus>,
     pub summary: Summary,
     pub resources: Vec<ResourceStatus>,
+}
+
+/// The drift that is left standing.
+#[derive(Debug)]
+pub enum Drift {
+    Ignored,
+    None,
+    Found(Failure),
+    /// Some members cannot be compared.
+    Unknown(Failure),
 }
 
 /// The condition that a reconcile ends in.
@@ -88,23 +94,23 @@ impl Report {
     /// `Ready`, in words. The gates are read from `old`, the status as it stands.
     pub fn verdict(&self, old: &Value) -> Verdict {
         let applied = self.applied()?;
-        let Some(rollout) = &self.rollout else {
+        let Some(in_force) = &self.in_force else {
             return Ok(applied);
         };
-        if rollout.waits_for_health {
-            let waiting_prune = rollout
+        if in_force.waits_for_health {
+            let waiting_prune = in_force
                 .finished
                 .as_ref()
                 .err()
                 .filter(|failure| failure.retry == Retry::Waiting);
-            rollout.healthy.clone().map_err(|mut failure| {
+            in_force.healthy.clone().map_err(|mut failure| {
                 failure
                     .message
                     .extend(waiting_prune.map(|prune| format!("\n{prune}")));
                 failure
             })?;
         }
-        rollout.finished.clone()?;
+        in_force.finished.clone()?;
         self.informed.clone().map_or(Ok(()), Err)?;
         Failure::summarize(
             self.gates
@@ -144,9 +150,9 @@ impl Report {
     }
 
     fn is_new_revision(&self, old: &Value) -> bool {
-        self.rollout
+        self.in_force
             .as_ref()
-            .is_some_and(|rollout| old["currentRevision"] != rollout.revision.digest.to_string())
+            .is_some_and(|in_force| old["currentRevision"] != in_force.revision.digest.to_string())
     }
 
     /// What was said of one revision says nothing of the next.
@@ -160,30 +166,30 @@ impl Report {
     }
 
     fn applied(&self) -> Verdict {
-        match (&self.blocked, &self.rollout) {
+        match (&self.blocked, &self.in_force) {
             (Some(failure), None) => Err(failure.clone()),
-            (Some(failure), Some(rollout)) => {
+            (Some(failure), Some(in_force)) => {
                 let message = format!(
                     "{}\nRevision {} stays in force.",
                     truncate(&failure.message, MAX_MESSAGE - 200),
-                    rollout.revision.digest.short()
+                    in_force.revision.digest.short()
                 );
                 Err(Failure {
                     message,
                     ..failure.clone()
                 })
             }
-            (None, Some(rollout)) => {
-                let objects = if rollout.summary.total == 1 {
+            (None, Some(in_force)) => {
+                let objects = if in_force.summary.total == 1 {
                     "object"
                 } else {
                     "objects"
                 };
-                rollout.applied.clone().map(|()| {
+                in_force.applied.clone().map(|()| {
                     format!(
                         "Applied revision {}: {} {objects}",
-                        rollout.revision.digest.short(),
-                        rollout.summary.total
+                        in_force.revision.digest.short(),
+                        in_force.summary.total
                     )
                 })
             }
@@ -199,7 +205,7 @@ impl Report {
         let revisions = self
             .attempted
             .iter()
-            .chain(self.rollout.as_ref().map(|rollout| &rollout.revision));
+            .chain(self.in_force.as_ref().map(|in_force| &in_force.revision));
         truncate(
             &revisions.fold(message.to_string(), |message, revision| {
                 revision.mask.hide(&message)
@@ -232,33 +238,43 @@ impl Report {
             told(api::READY, &ready, true),
             told(api::APPLIED, &self.applied(), true),
         ];
-        match (&self.rollout, &ready) {
-            (Some(rollout), _) => {
+        match (&self.in_force, &ready) {
+            (Some(in_force), _) => {
                 let mut healthy = told(
                     api::HEALTHY,
-                    &rollout
+                    &in_force
                         .healthy
                         .clone()
                         .map(|()| "Every member is healthy".into()),
                     true,
                 );
                 // The health of an older revision must not pass for that of the spec just applied.
-                if let (Some(blocked), Ok(())) = (&self.blocked, &rollout.healthy) {
+                if let (Some(blocked), Ok(())) = (&self.blocked, &in_force.healthy) {
                     let message = format!(
                         "Revision {} is healthy, but the newest spec is not in force",
-                        rollout.revision.digest.short()
+                        in_force.revision.digest.short()
                     );
                     healthy =
                         self.condition(api::HEALTHY, Truth::Unknown, blocked.reason, &message);
                 }
                 conditions.push(healthy);
-                conditions.extend(rollout.drifted.clone().map(|drift| {
-                    told(
+                match &in_force.drift {
+                    Drift::Ignored => {}
+                    Drift::None => conditions.push(told(
                         api::DRIFTED,
-                        &drift.map(|()| "No member has drifted".into()),
+                        &Ok("No member has drifted".into()),
                         false,
-                    )
-                }));
+                    )),
+                    Drift::Found(drift) => {
+                        conditions.push(told(api::DRIFTED, &Err(drift.clone()), false))
+                    }
+                    Drift::Unknown(cause) => conditions.push(self.condition(
+                        api::DRIFTED,
+                        Truth::Unknown,
+                        cause.reason,
+                        &cause.message,
+                    )),
+                }
             }
             (None, Err(failure)) => conditions.push(self.condition(
                 api::HEALTHY,
@@ -294,7 +310,7 @@ impl Report {
         let stays = |condition: &&Value| match text(&condition["type"]) {
             kind if ours.iter().any(|ours| ours["type"] == kind) => true,
             // What was last seen stays, under its own generation, while nothing can be checked.
-            api::APPLIED | api::HEALTHY | api::DRIFTED => self.rollout.is_none(),
+            api::APPLIED | api::HEALTHY | api::DRIFTED => self.in_force.is_none(),
             kind if self.declared_types.iter().any(|declared| declared == kind) => true,
             kind if self.retired.iter().any(|retired| retired == kind) => false,
             kind => !api::OWN_CONDITIONS.contains(&kind) && self.policy == WriteMode::Merge,
@@ -319,7 +335,7 @@ impl Report {
                 "observedGeneration" | "plan" => true,
                 "history" => self.history.is_some(),
                 "lastHandledReconcileAt" | "lastAttemptedRevision" => !value.is_null(),
-                _ => self.rollout.is_some(),
+                _ => self.in_force.is_some(),
             };
             drop_absent(value);
             if is_known && is_absent(value) {
@@ -332,7 +348,7 @@ impl Report {
     }
 
     fn fields(&self) -> BundleStatus {
-        let rollout = self.rollout.as_ref();
+        let in_force = self.in_force.as_ref();
         let hidden = |resource: &ResourceStatus| ResourceStatus {
             message: resource
                 .message
@@ -346,19 +362,19 @@ impl Report {
                 .attempted
                 .as_ref()
                 .map(|revision| revision.digest.into()),
-            current_revision: rollout.map(|rollout| rollout.revision.digest.into()),
-            last_applied_revision: rollout
-                .and_then(|rollout| rollout.last_applied)
+            current_revision: in_force.map(|in_force| in_force.revision.digest.into()),
+            last_applied_revision: in_force
+                .and_then(|in_force| in_force.last_applied)
                 .map(Into::into),
             last_handled_reconcile_at: self.reconcile_at.clone(),
-            summary: rollout.map(|rollout| rollout.summary),
-            resources: rollout
+            summary: in_force.map(|in_force| in_force.summary),
+            resources: in_force
                 .iter()
-                .flat_map(|rollout| &rollout.resources)
+                .flat_map(|in_force| &in_force.resources)
                 .map(hidden)
                 .collect(),
-            sources: rollout
-                .map(|rollout| rollout.sources.clone())
+            sources: in_force
+                .map(|in_force| in_force.sources.clone())
                 .unwrap_or_default(),
             history: self.history.clone().unwrap_or_default(),
             plan: self.plan.clone(),

@@ -13,6 +13,8 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("Endpoints", "v1", "endpoints", true),
     ("Event", "v1", "events", true),
     ("Pod", "v1", "pods", true),
+    ("LimitRange", "v1", "limitranges", true),
+    ("ResourceQuota", "v1", "resourcequotas", true),
     (
         "PersistentVolumeClaim",
         "v1",
@@ -21,6 +23,12 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ),
     ("Namespace", "v1", "namespaces", false),
     ("Node", "v1", "nodes", false),
+    (
+        "ValidatingWebhookConfiguration",
+        "admissionregistration.k8s.io/v1",
+        "validatingwebhookconfigurations",
+        false,
+    ),
     ("Deployment", "apps/v1", "deployments", true),
     ("Job", "batch/v1", "jobs", true),
     ("Lease", "coordination.k8s.io/v1", "leases", true),

@@ -100,6 +100,13 @@ impl Drop for Yard {
     }
 }
 
+#[derive(Debug)]
+pub struct Descendant {
+    pub id: u32,
+    pub name: String,
+    pub is_zombie: bool,
+}
+
 /// Killed when dropped.
 pub struct Process {
     child: Child,
@@ -113,6 +120,38 @@ impl Process {
 
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into()
+    }
+
+    /// From `/proc`, so on Linux only.
+    pub fn children(&self) -> Vec<Descendant> {
+        let child = |entry: std::fs::DirEntry| {
+            let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
+            let (id, rest) = stat.split_once(" (")?;
+            let (name, rest) = rest.rsplit_once(") ")?;
+            let mut fields = rest.split(' ');
+            let (state, parent) = (fields.next()?, fields.next()?);
+            let child = Descendant {
+                id: id.parse().ok()?,
+                name: name.into(),
+                is_zombie: state == "Z",
+            };
+            (parent == self.id().to_string()).then_some(child)
+        };
+        std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(child)
+            .collect()
+    }
+
+    /// The most that it has had in memory, in bytes.
+    pub fn peak_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap();
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
     }
 
     pub fn exit_status(&mut self) -> Option<ExitStatus> {

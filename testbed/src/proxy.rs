@@ -3,7 +3,7 @@
 use crate::{Asked, Plane, Reply};
 use std::{
     io::{self, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    net::{Shutdown, TcpListener, TcpStream},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -35,6 +35,7 @@ struct Shared {
     /// Of the last request that was no watch.
     last_request: Mutex<(Instant, String)>,
     in_flight: std::sync::RwLock<()>,
+    watches: Mutex<Vec<TcpStream>>,
     client: reqwest::blocking::Client,
     server: String,
 }
@@ -64,6 +65,7 @@ impl Proxy {
             judge: Mutex::new(Box::new(|_| Fault::None)),
             last_request,
             in_flight: Default::default(),
+            watches: Mutex::default(),
             client,
             server: plane.admin.server.clone(),
         });
@@ -84,6 +86,18 @@ impl Proxy {
     pub fn judge_by(&self, judge: impl FnMut(&Asked) -> Fault + Send + 'static) {
         *self.shared.judge.lock().unwrap() = Box::new(judge);
         drop(self.shared.in_flight.write());
+    }
+
+    /// Waits until so many watches have been opened since the last cut, and breaks them off.
+    #[track_caller]
+    pub fn cut_watches(&self, count: usize) {
+        crate::eventually(|| match self.shared.watches.lock().unwrap().len() {
+            open if open < count => Err(format!("only {open} watches are open")),
+            _ => Ok(()),
+        });
+        for watch in self.shared.watches.lock().unwrap().drain(..) {
+            let _ = watch.shutdown(Shutdown::Both);
+        }
     }
 
     /// Waits until there has been no request but watches for a while.
@@ -133,6 +147,7 @@ impl Shared {
         if matches!(fault, Fault::Silence | Fault::Stall) {
             return stream.read(&mut [0]).map(drop);
         }
+        let is_watch = asked.is_watch();
         let mut request = self.client.request(
             asked.method.parse().unwrap(),
             format!("{}{}", self.server, asked.path),
@@ -145,11 +160,34 @@ impl Shared {
         if fault == Fault::LoseReply {
             return Ok(());
         }
+        // In chunks, so that a cut is an error and not an end.
+        let head =
+            "Connection: close\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked";
         write!(
             stream,
-            "HTTP/1.1 {} Reply\r\nConnection: close\r\nContent-Type: application/json\r\n\r\n",
+            "HTTP/1.1 {} Reply\r\n{head}\r\n\r\n",
             response.status().as_u16()
         )?;
-        io::copy(&mut response, &mut stream).map(drop)
+        if is_watch {
+            self.watches.lock().unwrap().push(stream.try_clone()?);
+        }
+        let mut buffer = [0; 16 << 10];
+        let mut relay = || loop {
+            let length = response.read(&mut buffer)?;
+            stream.write_all(
+                &[
+                    format!("{length:x}\r\n").as_bytes(),
+                    &buffer[..length],
+                    b"\r\n",
+                ]
+                .concat(),
+            )?;
+            if length == 0 {
+                return Ok(());
+            }
+        };
+        let relayed: io::Result<()> = relay();
+        // The list of watches may hold the connection open otherwise.
+        relayed.and(stream.shutdown(Shutdown::Both))
     }
 }

@@ -259,6 +259,60 @@ fn a_crash_at_any_write_of_a_rollback_ends_in_the_same_state() {
 }
 
 #[test]
+fn a_crash_at_any_write_of_an_install_with_hooks_runs_each_once() {
+    let account = object("v1", "ServiceAccount", "helper", json!({}))
+        .hook("pre-install,post-install", "hook-succeeded");
+    let task = job("task", "job")
+        .with("spec/ttlSecondsAfterFinished", 0)
+        .hook("pre-install", "hook-succeeded");
+    let spec = json!({"resources": [account, task, config_map("main", "1")]});
+    let audit = Audit::from_now(Test::new().plane);
+    let check = |t: &Test, _: &Proxy, _: &Value| {
+        t.ready("app");
+        let mut requests = audit.requests();
+        requests.retain(|request| {
+            request.namespace == t.ns
+                && request.impersonated
+                && request.is_write()
+                && request.code == 201
+        });
+        assert_eq!(
+            Vec::from_iter(requests.iter().map(|request| &request.name)),
+            ["helper", "task", "main", "helper"]
+        );
+        assert!(!t.exists("ServiceAccount/helper"));
+    };
+    crash_at_every_write(
+        "hooks",
+        |_| {},
+        |t| t.bundle("app", spec.clone()),
+        is_ready,
+        |_| {},
+        check,
+    );
+}
+
+#[test]
+fn watches_that_are_cut_again_and_again_come_back_quietly() {
+    let t = Test::solo();
+    let proxy = Proxy::start(t.plane);
+    let controller = controller_behind(&t, &proxy, "30s").ready();
+    let before = t.install("app", json!({"resources": [config_map("a", "1")]}));
+    for _ in 0..12 {
+        // Those of bundles and of ConfigMaps.
+        proxy.cut_watches(2);
+    }
+    t.delete("ConfigMap/a");
+    t.until_at("ConfigMap/a", "/data/key", "1");
+    assert_eq!(
+        t.ready("app")["status"]["conditions"],
+        before["status"]["conditions"]
+    );
+    assert_eq!(t.list("Event?fieldSelector=type=Warning"), [Value::Null; 0]);
+    controller.fetch("/readyz").unwrap();
+}
+
+#[test]
 fn a_silent_connection_or_watch_holds_nothing_up_for_good() {
     let t = Test::solo();
     let proxy = Proxy::start(t.plane);

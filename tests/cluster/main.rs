@@ -1,13 +1,20 @@
 //! Everything that touches an API server is tested here, on one shared control plane, with a namespace for each test.
 
-#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    reason = "a test fails by panicking"
+)]
 
 mod applying;
 mod changing;
+mod charts;
 mod drift;
 mod faults;
 mod health;
+mod hooks;
 mod interface;
+mod isolation;
 mod objects;
 mod ordering;
 mod plugin;

@@ -106,6 +106,7 @@ pub fn widget_path(namespace: &str, name: &str) -> String {
 pub trait Edit {
     /// Sets the field at a path of keys and indices, such as `spec/ports/0/port`.
     fn with(self, path: &str, value: impl Into<Value>) -> Value;
+    fn annotated(self, key: &str, value: &str) -> Value;
     /// Sets one of our annotations.
     fn marked(self, key: &str, value: &str) -> Value;
     /// Makes it a Helm hook of those phases, with those delete policies.
@@ -132,8 +133,12 @@ impl Edit for Value {
         self
     }
 
-    fn marked(mut self, key: &str, value: &str) -> Value {
-        self["metadata"]["annotations"][format!("manifestbundle.dev/{key}")] = value.into();
+    fn annotated(mut self, key: &str, value: &str) -> Value {
+        self["metadata"]["annotations"][key] = value.into();
         self
+    }
+
+    fn marked(self, key: &str, value: &str) -> Value {
+        self.annotated(&format!("manifestbundle.dev/{key}"), value)
     }
 }

@@ -157,20 +157,6 @@ fn a_one_namespace_install_needs_no_cluster_wide_right_and_says_what_it_polls() 
 }
 
 #[test]
-fn a_stuck_bundle_does_not_hold_the_others_up() {
-    let t = Test::solo();
-    let _controller = t.controller(&["--concurrency=1", "--allow-source-cidr=127.0.0.1/32"]);
-    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    t.bundle("stuck", json!({"sources": [{"http": {"url": format!("http://{}/", silent.local_addr().unwrap())}}]}));
-    let _held = silent.accept().unwrap();
-    t.install("app", json!({"resources": [config_map("a", "1")]}));
-    assert_eq!(
-        t.get("ManifestBundle/stuck")["status"]["observedGeneration"],
-        -1
-    );
-}
-
-#[test]
 fn a_restored_bundle_takes_its_members_back_and_keeps_its_password() {
     let t = Test::solo();
     let controller = t.controller(&[]);

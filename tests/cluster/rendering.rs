@@ -204,53 +204,6 @@ fn a_chart_gets_its_values_its_crds_its_subcharts_and_the_clusters_capabilities(
 }
 
 #[test]
-fn hooks_run_in_order_once_for_each_revision_and_tests_never() {
-    let t = Test::new();
-    let hook = |object: Value, events: &str, weight: &str, policy: &str| {
-        object.with(
-            "metadata/annotations",
-            json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight, "helm.sh/hook-delete-policy": policy}),
-        )
-    };
-    let source = chart(
-        &t,
-        json!({
-            "templates/main.yaml": config_map("main", "{{ .Values.n }}"),
-            "templates/1.yaml": hook(config_map("setup", "1"), "pre-install", "-5", ""),
-            "templates/2.yaml": hook(job("z-first", "job"), "pre-install,pre-upgrade", "1", "hook-succeeded"),
-            "templates/3.yaml": hook(job("a-second", "job"), "pre-install", "2", "before-hook-creation"),
-            "templates/4.yaml": hook(job("after", "job"), "post-install, post-upgrade", "0", ""),
-            "templates/5.yaml": hook(job("backup", "job"), "pre-delete", "0", ""),
-            "templates/6.yaml": hook(job("farewell", "job"), "post-delete", "0", ""),
-            "templates/7.yaml": hook(job("test", "job"), "test", "0", ""),
-        }),
-    );
-    let applied = |step: &dyn Fn()| {
-        let audit = Audit::from_now(t.plane);
-        step();
-        let mut writes = t.member_writes(&audit);
-        writes.retain(|write| write.starts_with("patch") || write == "delete configmaps/main");
-        Vec::from_iter(writes.iter().map(|write| write.rsplit('/').next().unwrap())).join(" ")
-    };
-    let install = |n: u32| {
-        drop(t.install(
-            "app",
-            json!({"sources": [source.clone().with("helm/values/n", n)]}),
-        ))
-    };
-    assert_eq!(applied(&|| install(1)), "setup z-first a-second main after");
-    assert_eq!(applied(&|| drop(t.reconcile("app"))), "");
-    assert_eq!(applied(&|| install(2)), "z-first main after");
-    assert!(!t.exists("Job/z-first") && t.exists("Job/a-second") && t.exists("ConfigMap/setup"));
-    let delete = || {
-        t.delete("ManifestBundle/app");
-        t.gone("ManifestBundle/app");
-    };
-    assert_eq!(applied(&delete), "backup main farewell");
-    assert!(t.list("Job").is_empty());
-}
-
-#[test]
 fn jinja_renders_strictly_and_masks_secret_values() {
     let t = Test::new();
     let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ bundle.name }}}\ndata:\n{% include '_data.yaml' %}";

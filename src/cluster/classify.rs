@@ -1,0 +1,151 @@
+//! Tells the API server's refusals apart. This is the only code that may decide anything on their text.
+//!
+//! The server has no code for most of these, so each sign is checked against a real one, in the test below.
+
+use super::error::{Cause, Status};
+use crate::plan::{FieldConflict, Refusal, Right};
+
+pub(super) fn classify(status: &Status) -> Refusal {
+    let (message, details) = (status.message.as_str(), &status.details);
+    match status.code {
+        403 => forbidden(status),
+        404 if details.kind == "namespaces" => Refusal::NamespaceMissing(details.name.clone()),
+        404 if details.kind.is_empty() => Refusal::KindNotServed,
+        404 => Refusal::NotFound,
+        409 if !details.causes.is_empty() => {
+            Refusal::FieldConflicts(details.causes.iter().map(field_conflict).collect())
+        }
+        _ if has_any(message, &["failed calling webhook", "conversion webhook"]) => {
+            Refusal::WebhookDown {
+                namespace: service_namespace(message),
+            }
+        }
+        422 if details.causes.iter().any(is_immutable) => Refusal::Immutable,
+        422 if !details.causes.is_empty()
+            && details
+                .causes
+                .iter()
+                .all(|cause| cause.message.contains("already allocated")) =>
+        {
+            Refusal::AlreadyAllocated
+        }
+        400 | 413 | 422 => Refusal::Invalid,
+        // These come as a 500, which no retry helps.
+        500 if has_any(
+            message,
+            &[
+                "failed to create typed patch",
+                "failed to convert new object",
+                "request is too large",
+                "larger than max",
+            ],
+        ) =>
+        {
+            Refusal::Invalid
+        }
+        _ => Refusal::Other,
+    }
+}
+
+/// A 403 may be a missing right, or anything that admission turns away.
+fn forbidden(status: &Status) -> Refusal {
+    let message = status.message.trim_end();
+    let held_by = |kind, lead| {
+        Some(Refusal::HeldBy {
+            kind,
+            name: word_after(message, lead)?,
+        })
+    };
+    if status
+        .details
+        .causes
+        .iter()
+        .any(|cause| cause.reason == "NamespaceTerminating")
+    {
+        Refusal::NamespaceTerminating
+    } else if has_any(
+        message,
+        &[
+            "attempting to grant RBAC permissions",
+            "must have cluster-admin",
+        ],
+    ) {
+        Refusal::MissingRight(Right::Escalate)
+    } else if message.ends_with("forbidden:")
+        || message.ends_with("forbidden")
+        || message.contains(" cannot create resource ")
+    {
+        Refusal::MissingRight(Right::Create)
+    } else if message.contains(" cannot impersonate resource ") {
+        Refusal::MissingRight(Right::Impersonate)
+    } else if message.contains(" cannot ") && message.contains(" resource \"") {
+        Refusal::MissingRight(Right::Request)
+    } else if message.contains("violates PodSecurity") {
+        Refusal::PodSecurity
+    } else {
+        held_by("ServiceAccount", ": serviceaccount ")
+            .or_else(|| held_by("PriorityClass", "no PriorityClass with name "))
+            .or_else(|| held_by("RuntimeClass", "RuntimeClass "))
+            .or_else(|| held_by("ResourceQuota", " quota: "))
+            .unwrap_or(Refusal::Policy)
+    }
+}
+
+fn is_immutable(cause: &Cause) -> bool {
+    let message = cause.message.as_str();
+    let verdict = if cause.reason == "FieldValueForbidden" {
+        message.lines().next().unwrap_or_default()
+    } else {
+        // The rejected value is quoted first, and may hold any word.
+        message
+            .rsplit_once("}: ")
+            .or(message.rsplit_once("\": "))
+            .map_or(message, |(_, end)| end)
+    };
+    has_any(
+        verdict,
+        &[
+            "immutable",
+            "may not change",
+            "cannot change",
+            "may not be changed",
+            "updates to statefulset spec",
+            "updates may not",
+        ],
+    )
+}
+
+/// From `conflict with "kubectl" using v1`.
+fn field_conflict(cause: &Cause) -> FieldConflict {
+    FieldConflict {
+        field: cause.field.clone(),
+        manager: cause.message.split('"').nth(1).unwrap_or_default().into(),
+    }
+}
+
+/// From `Post "https://name.namespace.svc:443/…"`.
+fn service_namespace(message: &str) -> Option<String> {
+    let (host, _) = message.split_once("https://")?.1.split_once(".svc")?;
+    Some(host.rsplit_once('.')?.1.into())
+}
+
+/// What follows the preamble of a refusal that is about the kind's schema.
+pub(super) fn schema_mismatch(status: &Status) -> Option<&str> {
+    let (_, cause) = status
+        .message
+        .strip_prefix("failed to create typed patch object")?
+        .split_once("): ")?;
+    Some(cause)
+}
+
+fn word_after(message: &str, lead: &str) -> Option<String> {
+    let word = message.split_once(lead)?.1.split_whitespace().next()?;
+    Some(word.trim_matches(['"', ',', ':']).into())
+}
+
+fn has_any(text: &str, signs: &[&str]) -> bool {
+    signs.iter().any(|sign| text.contains(sign))
+}
+
+#[cfg(test)]
+mod tests;

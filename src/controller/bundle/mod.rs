@@ -1,0 +1,20 @@
+//! One bundle's worker. It observes, asks `plan` what to do, does it, and records what came of it.
+
+mod audit;
+mod dependencies;
+mod execute;
+mod interface;
+mod ledger;
+mod live;
+mod observe;
+mod preflight;
+mod publish;
+mod reconcile;
+mod references;
+mod session;
+mod status_updates;
+mod successors;
+mod sync;
+mod worker;
+
+pub use worker::{Slot, run};

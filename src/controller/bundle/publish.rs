@@ -1,0 +1,117 @@
+//! Tells users where the bundle stands: in its status, its events and the metrics.
+
+use super::{live::Live, session::Session};
+use crate::{
+    api::{self, Failure, Reason, Retry},
+    cluster::record_event,
+    metrics::METRICS,
+    plan::{Event, Severity},
+    status::{Report, Verdict},
+};
+use std::time::Instant;
+
+pub async fn flush_events(live: &Live<'_>, session: &mut Session) {
+    METRICS.repairs.inc_by(session.state.repair_count() as u64);
+    for event in session.state.take_events() {
+        record_event(&live.context.home.api, &live.bundle, &event).await;
+    }
+}
+
+/// Writes the report, and an event where `Ready` has news.
+pub async fn publish(live: &Live<'_>, session: &mut Session, report: &Report, started: Instant) {
+    let before = ready_of(live);
+    if session
+        .timer
+        .with_clock(|clock| session.attempts.status.check_timer(clock))
+        .is_ok()
+    {
+        match live.write_status(report).await {
+            Ok(()) => session.attempts.status = Default::default(),
+            // The bundle has changed, and the next reconcile is due already.
+            Err(failure) if failure.retry == Retry::Waiting => return,
+            Err(failure) => {
+                tracing::warn!(%failure, "could not write the status");
+                session.timer.with_clock(|clock| {
+                    session.attempts.status.fail(
+                        Failure {
+                            retry: Retry::Soon,
+                            ..failure
+                        },
+                        clock,
+                    )
+                });
+            }
+        }
+    }
+    let verdict = report.verdict(&live.slot.bundle().raw_status.value());
+    measure(live, &verdict, started);
+    if ready_of(live) != before
+        && let Some(mut event) = event_for(verdict, before.reason.as_deref())
+    {
+        event.message = report.hide_secrets(&event.message);
+        record_event(&live.context.home.api, &live.bundle, &event).await;
+    }
+}
+
+#[derive(Default, PartialEq)]
+struct Ready {
+    reason: Option<String>,
+    message: Option<String>,
+}
+
+fn ready_of(live: &Live) -> Ready {
+    let status = live.slot.bundle().status();
+    status
+        .condition(api::READY)
+        .map(|ready| Ready {
+            reason: ready.reason.clone(),
+            message: ready.message.clone(),
+        })
+        .unwrap_or_default()
+}
+
+fn event_for(verdict: Verdict, former_reason: Option<&str>) -> Option<Event> {
+    let Failure {
+        reason,
+        retry,
+        message,
+    } = match verdict {
+        Ok(message) => {
+            return Some(Event {
+                severity: Severity::Normal,
+                reason: Reason::Succeeded,
+                message,
+            });
+        }
+        Err(failure) => failure,
+    };
+    let severity = match reason {
+        Reason::Progressing | Reason::Deleting => return None,
+        // The message of a wait changes often, and its reason says enough.
+        _ if retry == Retry::Waiting && former_reason == Some(reason.as_str()) => return None,
+        Reason::Suspended
+        | Reason::DependencyNotReady
+        | Reason::GateNotMet
+        | Reason::AwaitingApproval => Severity::Normal,
+        _ => Severity::Warning,
+    };
+    Some(Event {
+        severity,
+        reason,
+        message,
+    })
+}
+
+fn measure(live: &Live, verdict: &Verdict, started: Instant) {
+    let (outcome, state) = match verdict {
+        Ok(_) => ("ready", (Reason::Succeeded, false)),
+        Err(failure) if failure.is_stalled() => ("stalled", (failure.reason, true)),
+        Err(failure) if failure.retry == Retry::Soon => ("retrying", (failure.reason, false)),
+        Err(failure) => ("waiting", (failure.reason, false)),
+    };
+    METRICS
+        .reconciles
+        .get_or_create(&[("outcome", outcome)])
+        .observe(started.elapsed().as_secs_f64());
+    METRICS.set_bundle(&live.bundle.key, Some(state));
+}

@@ -1,0 +1,159 @@
+//! What a worker keeps between reconciles. All of it can be lost: it only saves requests.
+
+use super::{Slot, audit::Audit, successors::Successors};
+use crate::{
+    api::{Bundle, Fingerprint, Timestamp, marks},
+    cluster::{Cluster, LedgerSecret, Reader, View},
+    controller::Context,
+    health::Expressions,
+    pipeline::Resolver,
+    plan::{Backoff, Clock, State},
+};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub struct Session {
+    asked: Option<Asked>,
+    pub state: State,
+    /// `None` until the ledger has been read, and again after a save has failed.
+    pub secret: Option<LedgerSecret>,
+    pub timer: Timer,
+    pub attempts: Attempts,
+    pub resolver: Resolver,
+    pub successors: Successors,
+    pub audit: Audit,
+    pub kubeconfig: Reader,
+    /// The target cluster, held so that its connections and watches last.
+    pub cluster: Option<Arc<Cluster>>,
+    pub view: View,
+    /// Objects of others in the target cluster that members stand for.
+    pub guests: Reader,
+    /// Objects that the spec refers to.
+    pub references: Reader,
+}
+
+/// What the user has asked for. When it changes, everything is tried anew.
+#[derive(PartialEq)]
+struct Asked {
+    generation: i64,
+    reconcile_at: Option<String>,
+    approve: Option<String>,
+}
+
+/// What holds only while the user asks for the same.
+#[derive(Default)]
+pub struct Attempts {
+    /// For failures that cut a reconcile short.
+    pub reconcile: Backoff,
+    pub status: Backoff,
+    pub status_updates: HashMap<Fingerprint, Backoff>,
+    pub expressions: Expressions,
+}
+
+/// Collects the times at which the parts of a reconcile want to be run again.
+#[derive(Default)]
+pub struct Timer {
+    round: u64,
+    wake_at: Option<Instant>,
+}
+
+impl Timer {
+    pub fn with_clock<T>(&mut self, decide: impl FnOnce(&Clock) -> T) -> T {
+        let clock = Clock::new(Timestamp::now(), Instant::now(), self.round);
+        let result = decide(&clock);
+        if let Some(alarm) = clock.into_alarm() {
+            self.wake_at(alarm);
+        }
+        result
+    }
+
+    pub fn wake_at(&mut self, time: Instant) {
+        self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    pub fn wake_in(&mut self, pause: Duration) {
+        self.wake_at(Instant::now() + pause);
+    }
+}
+
+impl Asked {
+    fn of(bundle: &Bundle) -> Self {
+        let annotation = |key| bundle.annotation(key).map(String::from);
+        Self {
+            generation: bundle.generation,
+            reconcile_at: annotation(marks::RECONCILE_AT),
+            approve: annotation(marks::APPROVE),
+        }
+    }
+}
+
+impl Session {
+    pub fn new(context: &Context, slot: &Slot, joined_late: bool) -> Self {
+        let reader = || Reader::new(slot.waker.clone());
+        Self {
+            asked: None,
+            state: State::default(),
+            secret: None,
+            timer: Timer::default(),
+            attempts: Attempts::default(),
+            resolver: Resolver::start(context.queues.clone(), slot.waker.clone()),
+            successors: Successors::default(),
+            audit: Audit::new(context.options.audit_interval.into()),
+            kubeconfig: reader(),
+            cluster: None,
+            view: View::new(joined_late),
+            guests: reader(),
+            references: reader(),
+        }
+    }
+
+    /// Whether the next reconcile has a new spec or a new revision to deal with.
+    pub fn has_change(&self, bundle: &Bundle) -> bool {
+        self.asked != Some(Asked::of(bundle)) || self.resolver.has_news()
+    }
+
+    pub fn begin(&mut self, bundle: &Bundle) {
+        self.timer.round += 1;
+        let asked = Asked::of(bundle);
+        let before = self.asked.take();
+        if before.as_ref() != Some(&asked) {
+            self.forget_attempts();
+            self.kubeconfig.invalidate();
+            self.guests.invalidate();
+            self.references.invalidate();
+        }
+        // An approval is for the revision that has been resolved.
+        if before.is_none_or(|before| {
+            (before.generation, &before.reconcile_at) != (asked.generation, &asked.reconcile_at)
+        }) {
+            self.resolver.ask(None);
+        }
+        self.asked = Some(asked);
+    }
+
+    /// Gives the time of the next reconcile.
+    pub fn end(&mut self) -> Option<Instant> {
+        self.state.end_round();
+        self.resolver.set_catalog(self.state.catalog());
+        self.successors.sweep();
+        self.timer.wake_at.take()
+    }
+
+    /// For when the target is reached by other credentials, or is another cluster.
+    pub fn forget_cluster(&mut self, slot: &Slot) {
+        self.forget_attempts();
+        self.resolver.ask(None);
+        self.successors = Successors::default();
+        self.view = View::new(true);
+        self.guests = Reader::new(slot.waker.clone());
+        self.references = Reader::new(slot.waker.clone());
+    }
+
+    fn forget_attempts(&mut self) {
+        self.attempts = Attempts::default();
+        self.state.forget_attempts();
+    }
+}

@@ -1,0 +1,97 @@
+//! What all workers share.
+
+use crate::{
+    api::{Bundle, BundleKey},
+    cluster::{Api, Cluster, Fence, MemberIndex, Remotes},
+    pipeline::Queues,
+    runtime::{Contact, Options},
+    source::Network,
+    tasks::FairQueue,
+};
+use parking_lot::Mutex;
+use std::{collections::HashMap, sync::Arc};
+use tokio::sync::{OnceCell, RwLock};
+
+pub struct Context {
+    pub options: Options,
+    pub home: Arc<Cluster>,
+    pub remotes: Remotes,
+    pub index: Arc<MemberIndex>,
+    pub peers: Peers,
+    pub queues: Arc<Queues>,
+    pub lanes: Lanes,
+    /// Each reconcile holds it for reading; a shutdown takes it for writing.
+    pub running: RwLock<()>,
+    pub fence: Arc<Fence>,
+    pub contact: Arc<Contact>,
+}
+
+/// Turns to reconcile. Each lane is fair between namespaces, and none waits for another.
+pub struct Lanes {
+    /// For a new spec or a new revision.
+    pub change: FairQueue,
+    /// For repairs and changes of health, which so never queue behind installs.
+    pub upkeep: FairQueue,
+    /// For bundles that were slow to fail last time, such as those behind a webhook that times out.
+    pub retry: FairQueue,
+}
+
+/// The bundles, of any shard, that name others in `dependsOn` or `takeOverFrom`.
+#[derive(Default)]
+pub struct Peers(Mutex<HashMap<BundleKey, Arc<Bundle>>>);
+
+impl Peers {
+    pub fn matching(&self, wanted: impl Fn(&Bundle) -> bool) -> Vec<Arc<Bundle>> {
+        self.0
+            .lock()
+            .values()
+            .filter(|bundle| wanted(bundle))
+            .cloned()
+            .collect()
+    }
+
+    /// Gives what was there before.
+    pub fn set(&self, key: &BundleKey, peer: Option<Arc<Bundle>>) -> Option<Arc<Bundle>> {
+        match peer {
+            Some(peer) => self.0.lock().insert(key.clone(), peer),
+            None => self.0.lock().remove(key),
+        }
+    }
+}
+
+impl Context {
+    pub fn new(client: kube::Client, options: Options) -> Self {
+        let index = MemberIndex::new(options.watch_label_selector.is_some());
+        let fence = Arc::<Fence>::default();
+        let network = Network::allowing(&options.allow_source_cidr);
+        let (timeout, concurrency) = (options.request_timeout.into(), options.concurrency.get());
+        let lane = || FairQueue::new(concurrency, concurrency);
+        Self {
+            home: Cluster::watched(
+                Api::new(client, timeout).behind(&fence),
+                index.clone(),
+                options.watch_namespace.is_some(),
+            ),
+            remotes: Remotes {
+                network: network.clone(),
+                exec_rules: options.allow_kubeconfig_exec.clone(),
+                timeout,
+                watching: Some((index.clone(), fence.clone())),
+                home_id: OnceCell::new_with(options.cluster_id.clone()),
+                open: Mutex::default(),
+            },
+            peers: Peers::default(),
+            queues: Queues::new(network, concurrency),
+            lanes: Lanes {
+                change: lane(),
+                upkeep: lane(),
+                retry: lane(),
+            },
+            running: RwLock::default(),
+            contact: Arc::default(),
+            index,
+            fence,
+            options,
+        }
+    }
+}

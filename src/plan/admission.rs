@@ -1,0 +1,248 @@
+//! How a revision comes into force: dependencies, the preflight, the prune guard and approval.
+
+use super::{
+    Action, Candidate, Detail, Facts, Ledger, Preview, Proposal, Removal, State,
+    action::Decision,
+    ledger::{Admission, Rejection},
+    prune, revisions, rollback,
+};
+use crate::{
+    api::{Approval, Bundle, Failure, Plan, Progress, Reason, marks},
+    manifest::{Operation, Revision},
+    status::Report,
+};
+use std::sync::Arc;
+
+/// Starts the resolver where the spec calls for it. Says whether its first answer is about to come.
+pub(super) fn awaits_sources(facts: &Facts, state: &State) -> Result<bool, Action> {
+    let is_pinned = facts.bundle.spec.rollback.to_revision.is_some();
+    // The first render may need what a dependency brings, such as a CRD.
+    let is_too_early = facts.dependencies.is_err() && state.ledger.in_force().is_none();
+    if facts.validity.is_err() || is_pinned || is_too_early {
+        return Ok(false);
+    }
+    if !facts.wanted.is_asked {
+        let is_fresh = state
+            .ledger
+            .is_new_request(facts.bundle.annotation(marks::RECONCILE_AT));
+        return Err(Action::Resolve { is_fresh });
+    }
+    Ok(facts.wanted.answer.is_none() && facts.wanted.delay.is_none())
+}
+
+/// Whether the revision in force was admitted on other terms: for another cluster or, while
+/// approved and not yet applied, for another account.
+pub(super) fn must_readmit(facts: &Facts, ledger: &Ledger) -> bool {
+    let spec = &facts.bundle.spec;
+    let is_for_other_account = ledger
+        .in_force()
+        .is_some_and(|entry| entry.applied_at.is_none() && entry.account != spec.account());
+    ledger.has_moved(facts.destination) || spec.approval == Approval::Manual && is_for_other_account
+}
+
+/// Succeeds once what the newest spec asks for is in force.
+pub(super) fn admit_newest(facts: &Facts, state: &mut State, report: &mut Report) -> Decision {
+    facts.validity.clone()?;
+    if let Some(prefix) = &facts.bundle.spec.rollback.to_revision {
+        let stored = state.ledger.pinned(prefix)?.stored.clone();
+        let candidate = revisions::restore(facts, state, &stored)?;
+        report
+            .notes
+            .push("It is pinned by spec.rollback.toRevision; the sources are not followed.".into());
+        report.attempted = Some(candidate.revision.clone());
+        return admit(
+            facts,
+            state,
+            &candidate,
+            Operation::Rollback,
+            &Ok(()),
+            report,
+        );
+    }
+    let candidate = wanted(facts, &state.ledger, report)?;
+    report.attempted = Some(candidate.revision.clone());
+    rollback::refuse_rejected(facts, state, candidate, report)?;
+    admit(
+        facts,
+        state,
+        candidate,
+        state.ledger.next_operation(),
+        facts.dependencies,
+        report,
+    )
+}
+
+fn wanted<'a>(
+    facts: &Facts<'a>,
+    ledger: &Ledger,
+    report: &mut Report,
+) -> Result<&'a Candidate, Failure> {
+    if ledger.in_force().is_none() {
+        facts.dependencies.clone()?;
+    }
+    let delay = facts.wanted.delay.as_deref();
+    let failure = match &facts.wanted.answer {
+        None => Failure::waiting(Reason::Progressing, delay.unwrap_or_default()),
+        Some(answer) => {
+            report
+                .notes
+                .extend(delay.map(|delay| format!("Checking for changes: {delay}.")));
+            match answer {
+                Ok(candidate) => return Ok(candidate),
+                Err(failure) => failure.clone(),
+            }
+        }
+    };
+    // An unmet dependency is the likelier cause.
+    facts.dependencies.clone()?;
+    Err(failure)
+}
+
+pub(super) fn admit(
+    facts: &Facts,
+    state: &mut State,
+    candidate: &Candidate,
+    operation: Operation,
+    dependencies: &Progress,
+    report: &mut Report,
+) -> Decision {
+    let revision = &candidate.revision;
+    let removals = prune::prunable(&facts.observed.seen, revision, &facts.bundle.spec);
+    let is_in_force =
+        state.ledger.is_in_force(revision.digest) && !must_readmit(facts, &state.ledger);
+    if is_in_force
+        && removals
+            .iter()
+            .all(|removal| state.ledger.may_remove(removal))
+    {
+        if !state.revisions.contains_key(&revision.digest) {
+            // Its stored copy was lost, and the sources have given it again.
+            revisions::store(facts, state, revision)?;
+            return Err(Action::Observe.into());
+        }
+        state.ledger.confirm_in_force(&candidate.stored);
+        return Ok(());
+    }
+    dependencies.clone()?;
+    let operation = if state.ledger.has_moved(facts.destination) {
+        Operation::Install
+    } else {
+        operation
+    };
+
+    let proposal = Proposal::of(facts, &state.ledger, revision, operation);
+    let is_approved =
+        facts.bundle.annotation(marks::APPROVE) == Some(&proposal.digest().to_string());
+    let hold = prune::guard(
+        &removals,
+        &facts.observed.seen,
+        state.ledger.borrowed().len(),
+        revision,
+        &facts.bundle.spec,
+    );
+    if is_approved || hold.is_none() && !needs_approval(facts, &state.ledger, revision) {
+        preflight(facts, state, revision, operation, Detail::Validity)?;
+        return put_in_force(facts, state, candidate, operation, &removals, None);
+    }
+
+    let previews = preflight(facts, state, revision, operation, Detail::Paths)?;
+    // What is shown for approval must be what is applied, even from a chart that renders differently each time.
+    revisions::store(facts, state, revision)?;
+    state.ledger.await_approval(&candidate.stored);
+    let plan = Proposal::of(facts, &state.ledger, revision, operation).plan(previews, &removals);
+    let waiting = await_approval(facts.bundle, &plan, hold);
+    report.plan = Some(plan);
+    Err(waiting.into())
+}
+
+fn needs_approval(facts: &Facts, ledger: &Ledger, revision: &Revision) -> bool {
+    let spec = &facts.bundle.spec;
+    // A pin is the decision of someone who may approve.
+    let is_new_pin = spec.rollback.to_revision.is_some() && !ledger.is_in_force(revision.digest);
+    spec.approval == Approval::Manual && !is_new_pin
+}
+
+/// Dry-runs the revision, unless the same plan has passed, or was refused and its backoff has not expired.
+pub(super) fn preflight(
+    facts: &Facts,
+    state: &mut State,
+    revision: &Arc<Revision>,
+    operation: Operation,
+    detail: Detail,
+) -> Decision<Vec<Preview>> {
+    let proposal = Proposal::of(facts, &state.ledger, revision, operation);
+    let plan = proposal.digest();
+    state.round.used_plans.insert(plan);
+    let known = state.attempts.preflights.entry(plan).or_default();
+    if let Some(previews) = &known.previews {
+        return Ok(previews.clone());
+    }
+    known.backoff.check(facts.clock)?;
+    Err(Action::Preflight(proposal.check(detail)).into())
+}
+
+/// Never returns `Ok`: the ledger is saved, and then everything is decided anew for the new revision.
+pub(super) fn put_in_force(
+    facts: &Facts,
+    state: &mut State,
+    candidate: &Candidate,
+    operation: Operation,
+    removals: &[Removal],
+    rejection: Option<Rejection>,
+) -> Decision {
+    revisions::store_to_admit(facts, state, &candidate.revision)?;
+    if state.ledger.has_moved(facts.destination) {
+        warn_of_move(state);
+    }
+    if let Some(rejection) = &rejection {
+        let message = format!(
+            "rolling back to revision {}, after {}",
+            candidate.revision.digest.short(),
+            rejection.cause
+        );
+        state.warn(Reason::RolledBack, message);
+    }
+    let admission = Admission {
+        revision: &candidate.revision,
+        stored: &candidate.stored,
+        operation,
+        removals,
+        account: facts.bundle.spec.account(),
+        destination: facts.destination,
+        rejection,
+    };
+    state
+        .ledger
+        .admit(admission, &facts.observed.seen, facts.clock.now);
+    state.start_over();
+    Err(Action::SaveLedger.into())
+}
+
+pub(super) fn warn_of_move(state: &mut State) {
+    let message = "The bundle now points at another cluster. Its members in the former one stay there, with their labels.";
+    state.warn(Reason::Abandoned, message);
+}
+
+fn await_approval(bundle: &Bundle, plan: &Plan, hold: Option<String>) -> Failure {
+    let (namespace, name) = (&bundle.key.namespace, &bundle.key.name);
+    let command = format!(
+        "kubectl -n {namespace} annotate --overwrite mb/{name} {}={}",
+        marks::APPROVE,
+        plan.revision
+    );
+    let counts = format!(
+        "{} to create, {} to change, {} to delete",
+        plan.create, plan.update, plan.delete
+    );
+    let remedy = format!("see status.plan, or `kubectl bundle plan`. To go ahead: {command}");
+    match (bundle.spec.approval, hold) {
+        (Approval::Automatic, Some(cause)) => {
+            Failure::permanent(Reason::PruneBlocked, format!("{cause}; {remedy}"))
+        }
+        (_, Some(cause)) => Failure::waiting(
+            Reason::AwaitingApproval,
+            format!("{counts}; mind that {cause}; {remedy}"),
+        ),
+        (_, None) => Failure::waiting(Reason::AwaitingApproval, format!("{counts}; {remedy}")),
+    }
+}

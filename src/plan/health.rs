@@ -1,0 +1,158 @@
+//! The health of members, and when its lack becomes a failure.
+
+use super::{Action, Facts, Observed, State, action::Healths, pods};
+use crate::{
+    api::{self, Failure, HealthState, Progress, Reason, Timestamp, Truth, first_few},
+    health::Health,
+    manifest::{GroupKind, Member, ObjectId},
+};
+use std::{sync::Arc, time::Duration};
+
+/// How soon a health check whose object could not be read is tried again.
+const RECHECK: Duration = Duration::from_secs(10);
+
+pub(super) fn of_members<'a>(
+    facts: &Facts,
+    state: &State,
+    members: impl Iterator<Item = &'a Arc<Member>>,
+) -> Result<Healths<'a>, Action> {
+    let (mut healths, mut unchecked) = (Vec::new(), Vec::new());
+    for member in members {
+        match of_member(facts, state, member) {
+            Ok(health) => healths.push((&**member, health)),
+            Err(Action::CheckHealth(objects)) => unchecked.extend(objects),
+            Err(action) => return Err(action),
+        }
+    }
+    if unchecked.is_empty() {
+        Ok(healths)
+    } else {
+        Err(Action::CheckHealth(unchecked))
+    }
+}
+
+fn of_member(facts: &Facts, state: &State, member: &Member) -> Result<Health, Action> {
+    if let Some(failure) = facts.observed.unreadable.get(&member.id.kind) {
+        return Ok(Health::progressing(&failure.message));
+    }
+    Ok(
+        match (
+            facts.observed.seen.get(&member.id),
+            state.ledger.receipt(member),
+        ) {
+            (_, Some(receipt)) if receipt.must_rerun => Health::progressing("it is being run anew"),
+            (_, Some(receipt)) if receipt.is_displaced => {
+                Health::progressing("a hook of the same name has its place")
+            }
+            (Some(live), Some(_)) if has_check(facts, &member.id) => {
+                of_live(facts, state, &member.id, live)?
+            }
+            (_, Some(receipt)) if let Some(outcome) = &receipt.outcome => outcome.clone(),
+            (_, Some(receipt)) if receipt.guest => Health::HEALTHY,
+            (Some(live), Some(_)) => live.health.clone(),
+            (Some(_), None) => Health::progressing("its new content is not applied yet"),
+            (None, Some(_)) => Health::new(
+                HealthState::Missing,
+                "it was deleted, or has lost this bundle's labels",
+            ),
+            (None, None) => Health::new(HealthState::Missing, "it is not created yet"),
+        },
+    )
+}
+
+pub(super) fn has_check(facts: &Facts, id: &ObjectId) -> bool {
+    facts
+        .bundle
+        .spec
+        .health_checks
+        .iter()
+        .any(|check| GroupKind::new(&check.api_version, &check.kind) == id.kind)
+}
+
+/// By the bundle's own check for the kind, if it has one.
+pub(super) fn of_live(
+    facts: &Facts,
+    state: &State,
+    id: &ObjectId,
+    live: &Arc<Observed>,
+) -> Result<Health, Action> {
+    if !has_check(facts, id) {
+        return Ok(live.health.clone());
+    }
+    if let Some((version, health)) = state.attempts.checked.get(id)
+        && *version == live.version
+    {
+        return Ok(health.clone());
+    }
+    let failure = state
+        .round
+        .unchecked
+        .get(id)
+        .ok_or_else(|| Action::CheckHealth(vec![(id.clone(), live.clone())]))?;
+    facts.clock.wake_in(RECHECK);
+    Ok(Health::progressing(&failure.message))
+}
+
+/// Unhealthy objects as a wait or, once one has failed or the time is up, as a failure.
+pub(super) fn judge(
+    facts: &Facts,
+    state: &mut State,
+    mut healths: Healths,
+) -> Result<Progress, Action> {
+    healths.retain(|(_, health)| !health.is_healthy());
+    if healths.is_empty() {
+        return Ok(Ok(()));
+    }
+    healths.sort_by_key(|(_, health)| health.state);
+    let timeout = facts.bundle.spec.timeout();
+    let is_late = facts
+        .clock
+        .has_passed(unhealthy_since(facts, state), timeout);
+    let has_failed = healths
+        .iter()
+        .any(|(_, health)| health.state == HealthState::Failed);
+    let started = Vec::from_iter(
+        healths
+            .iter()
+            .map(|(member, _)| *member)
+            .filter(|member| member.is_hook() || state.ledger.receipt(member).is_some()),
+    );
+    pods::inspect(facts, state, started, is_late || has_failed)?;
+
+    let lines = healths.iter().map(|(member, health)| {
+        format!(
+            "{}: {}",
+            member.id,
+            pods::explain(state, &member.id, health)
+        )
+    });
+    let message = first_few(lines, 3, "\n");
+    Ok(Err(if has_failed {
+        Failure::permanent(Reason::HealthCheckFailed, message)
+    } else if is_late {
+        Failure::permanent(
+            Reason::HealthCheckFailed,
+            format!("{message}\nNot healthy within spec.timeout ({timeout:?})."),
+        )
+    } else {
+        Failure::waiting(Reason::Progressing, message)
+    }))
+}
+
+/// A revision's time runs from its start; once it has been healthy, from when it stopped being so.
+fn unhealthy_since(facts: &Facts, state: &State) -> Timestamp {
+    if let Some(entry) = state
+        .ledger
+        .in_force()
+        .filter(|entry| entry.healthy_at.is_none())
+    {
+        return entry.started_at;
+    }
+    let condition = facts
+        .status
+        .condition(api::HEALTHY)
+        .filter(|condition| condition.status == Truth::False);
+    condition
+        .and_then(|condition| condition.last_transition_time.as_ref()?.parse().ok())
+        .unwrap_or(facts.clock.now)
+}

@@ -1,0 +1,207 @@
+//! The revisions that have been in force.
+
+use super::Ledger;
+use crate::{
+    api::{
+        Digest, Failure, HistoryEntry, Reason, RevisionOutcome, SourceStatus, Timestamp,
+        format_time,
+    },
+    manifest::Operation,
+};
+use serde::{Deserialize, Serialize};
+
+/// A rendered revision, and what it was rendered from.
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stored {
+    pub revision: Digest,
+    pub inputs: Digest,
+    #[serde(default)]
+    pub sources: Vec<SourceStatus>,
+}
+
+/// One time that a revision was put in force.
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub stored: Stored,
+    pub number: u64,
+    #[serde(rename = "occasion")]
+    pub operation: Operation,
+    /// The account that it was admitted for.
+    pub account: String,
+    pub started_at: Timestamp,
+    pub applied_at: Option<Timestamp>,
+    pub healthy_at: Option<Timestamp>,
+    /// It became healthy or, where the bundle does not wait for that, was applied: a rollback may go back to it.
+    pub is_proven: bool,
+    pub failure: Option<String>,
+    pub was_rolled_back: bool,
+}
+
+/// A revision that was rolled back, and why.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Rejection {
+    pub stored: Stored,
+    pub cause: String,
+}
+
+impl Ledger {
+    pub fn in_force(&self) -> Option<&Entry> {
+        self.history.first()
+    }
+
+    pub fn last_applied(&self) -> Option<Digest> {
+        self.last_applied
+    }
+
+    /// The entry that `rollback.toRevision` names, by a prefix of its digest.
+    pub fn pinned(&self, prefix: &str) -> Result<&Entry, Failure> {
+        let found = self
+            .history
+            .iter()
+            .find(|entry| entry.stored.revision.to_string().starts_with(prefix));
+        found.ok_or_else(|| {
+            let kept = Vec::from_iter(
+                self.history
+                    .iter()
+                    .map(|entry| entry.stored.revision.short()),
+            )
+            .join(", ");
+            let cause = format!(
+                "spec.rollback.toRevision: {prefix} is not stored; the history has: {kept}"
+            );
+            Failure::permanent(Reason::RevisionUnavailable, cause)
+        })
+    }
+
+    /// The entry that an automatic rollback would go back to.
+    pub fn fallback(&self) -> Option<&Entry> {
+        self.history
+            .iter()
+            .find(|entry| entry.is_proven && !self.is_in_force(entry.stored.revision))
+    }
+
+    pub fn note_applied(&mut self, now: Timestamp) {
+        if let Some(entry) = self.history.first_mut() {
+            entry.applied_at.get_or_insert(now);
+            self.last_applied = Some(entry.stored.revision);
+        }
+    }
+
+    pub fn note_healthy(&mut self, now: Timestamp) {
+        if let Some(entry) = self.history.first_mut() {
+            entry.healthy_at.get_or_insert(now);
+        }
+        self.note_proven();
+    }
+
+    pub fn note_proven(&mut self) {
+        if let Some(entry) = self.history.first_mut() {
+            entry.is_proven = true;
+        }
+    }
+
+    pub fn note_failed(&mut self, cause: &str) {
+        if let Some(entry) = self.history.first_mut() {
+            entry.failure = Some(cause.into());
+        }
+    }
+
+    /// Gives a revision that has yet to become healthy all of `spec.timeout` again.
+    pub fn restart_timeout(&mut self, now: Timestamp) {
+        if let Some(entry) = self.history.first_mut()
+            && entry.healthy_at.is_none()
+        {
+            entry.started_at = now;
+        }
+    }
+
+    /// Keeps the newest entries, and the last proven one beyond them.
+    pub fn trim_history(&mut self, limit: usize) {
+        let proven = self
+            .history
+            .iter()
+            .find(|entry| entry.is_proven)
+            .map(|entry| entry.number);
+        let mut count = 0;
+        self.history.retain(|entry| {
+            count += 1;
+            count <= limit.max(1) || Some(entry.number) == proven
+        });
+    }
+
+    pub fn report_history(&self) -> Vec<HistoryEntry> {
+        let replaced_at =
+            std::iter::once(None).chain(self.history.iter().map(|entry| Some(entry.started_at)));
+        self.history
+            .iter()
+            .zip(replaced_at)
+            .map(|(entry, replaced_at)| entry.report(replaced_at))
+            .collect()
+    }
+}
+
+impl Entry {
+    fn report(&self, replaced_at: Option<Timestamp>) -> HistoryEntry {
+        let outcome = if self.was_rolled_back {
+            RevisionOutcome::RolledBack
+        } else if self.healthy_at.is_some() {
+            RevisionOutcome::Healthy
+        } else if self.is_proven {
+            RevisionOutcome::Applied
+        } else if self.failure.is_some() {
+            RevisionOutcome::Failed
+        } else if replaced_at.is_none() {
+            RevisionOutcome::Progressing
+        } else {
+            RevisionOutcome::Superseded
+        };
+        let (ended_at, message) = if self.is_proven {
+            (self.healthy_at.or(self.applied_at), None)
+        } else {
+            (replaced_at, self.failure.clone())
+        };
+        let describe = |source: &SourceStatus| {
+            format!(
+                "{}: {}",
+                source.name,
+                source.release.as_ref().unwrap_or(&source.revision)
+            )
+        };
+        HistoryEntry {
+            revision: self.stored.revision.into(),
+            sources: self.stored.sources.iter().take(10).map(describe).collect(),
+            started_at: format_time(self.started_at),
+            duration: ended_at
+                .map(|end| format!("{}s", end.duration_since(self.started_at).as_secs().max(0))),
+            outcome,
+            is_rollback: (self.operation == Operation::Rollback).then_some(true),
+            message,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_never_removes_the_revision_in_force_or_the_last_healthy_one() {
+        let entry = |number: u64| Entry {
+            number,
+            is_proven: number <= 2,
+            ..Entry::default()
+        };
+        let mut ledger = Ledger {
+            history: Vec::from_iter((1..=5).rev().map(entry)),
+            ..Ledger::default()
+        };
+        ledger.trim_history(1);
+        assert_eq!(
+            Vec::from_iter(ledger.history.iter().map(|entry| entry.number)),
+            [5, 2]
+        );
+    }
+}

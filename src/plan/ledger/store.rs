@@ -1,0 +1,54 @@
+//! Which revisions have Secrets, and which still need them.
+
+use super::{Ledger, Stored};
+use crate::api::Digest;
+
+impl Ledger {
+    /// The revisions that equal inputs are looked up in.
+    pub fn stored(&self) -> impl Iterator<Item = &Stored> {
+        let rejected = self.rejected.as_ref().map(|rejected| &rejected.stored);
+        self.history
+            .iter()
+            .map(|entry| &entry.stored)
+            .chain(&self.pending)
+            .chain(rejected)
+    }
+
+    /// How many Secrets hold the revision.
+    pub fn parts_of(&self, revision: Digest) -> Option<usize> {
+        self.parts.get(&revision).copied()
+    }
+
+    pub fn all_parts(&self) -> impl Iterator<Item = (Digest, usize)> {
+        self.parts
+            .iter()
+            .map(|(revision, parts)| (*revision, *parts))
+    }
+
+    /// Whether members are applied or repaired from it.
+    pub fn is_in_use(&self, revision: Digest) -> bool {
+        let mut previous = self
+            .rollout
+            .iter()
+            .flat_map(|rollout| rollout.previous.values());
+        self.is_in_force(revision) || previous.any(|digest| *digest == revision)
+    }
+
+    /// The revisions whose Secrets may be deleted.
+    pub fn unneeded_parts(&self) -> Vec<(Digest, usize)> {
+        let is_needed = |revision| {
+            self.is_in_use(revision) || self.stored().any(|stored| stored.revision == revision)
+        };
+        self.all_parts()
+            .filter(|(revision, _)| !is_needed(*revision))
+            .collect()
+    }
+
+    pub fn note_stored(&mut self, revision: Digest, parts: usize) {
+        self.parts.insert(revision, parts);
+    }
+
+    pub fn note_discarded(&mut self, revision: Digest) {
+        self.parts.remove(&revision);
+    }
+}

@@ -1,0 +1,319 @@
+//! What a revision would change, which objects to dry-run for it, and which refusals to set aside.
+
+use super::{
+    Destination, Facts, Fate, Ledger, Need, Refusal, Removal, Right, Seen, Task, need, removal,
+};
+use crate::{
+    api::{Bundle, ChangeAction, Digest, DriftMode, Plan, PlannedChange, truncate},
+    manifest::{Definition, Member, ObjectId, Operation, Phase, Revision},
+};
+use k8s_openapi::api::rbac::v1::{RoleRef, Subject};
+use serde::Deserialize;
+use serde_json::Value;
+use std::sync::Arc;
+
+const MAX_LISTED_CHANGES: usize = 100;
+const MAX_LISTED_PATHS: usize = 10;
+
+/// A revision, and the cluster that it would go into.
+pub struct Proposal<'a> {
+    pub bundle: &'a Bundle,
+    pub destination: &'a Destination,
+    pub ledger: &'a Ledger,
+    pub seen: &'a Seen,
+    pub revision: &'a Revision,
+    pub operation: Operation,
+}
+
+/// The dry runs of one proposal.
+pub struct Check {
+    pub plan: Digest,
+    pub tasks: Vec<Task>,
+    pub detail: Detail,
+}
+
+/// How much a preflight finds out.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Detail {
+    Validity,
+    /// Also which fields would change, at the cost of a read.
+    Paths,
+    /// Also the objects, and the drift that would be repaired.
+    Objects,
+}
+
+/// What would happen to one object.
+#[derive(Clone)]
+pub struct Preview {
+    pub id: ObjectId,
+    pub action: ChangeAction,
+    pub paths: Vec<String>,
+    /// The object before and after, where they were asked for.
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+}
+
+impl Preview {
+    fn bare(id: ObjectId, action: ChangeAction) -> Self {
+        Self {
+            id,
+            action,
+            paths: Vec::new(),
+            before: None,
+            after: None,
+        }
+    }
+
+    /// Of taking our fields back from someone else's object.
+    pub fn of_withdrawal(id: ObjectId) -> Self {
+        Self::bare(id, ChangeAction::Release)
+    }
+
+    pub fn of_removal(removal: &Removal) -> Self {
+        let action = match removal.fate {
+            Fate::Release => ChangeAction::Release,
+            Fate::Delete => ChangeAction::Delete,
+        };
+        Self::bare(removal.id.clone(), action)
+    }
+}
+
+impl<'a> Proposal<'a> {
+    pub(super) fn of(
+        facts: &'a Facts,
+        ledger: &'a Ledger,
+        revision: &'a Revision,
+        operation: Operation,
+    ) -> Self {
+        Self {
+            bundle: facts.bundle,
+            destination: facts.destination,
+            ledger,
+            seen: &facts.observed.seen,
+            revision,
+            operation,
+        }
+    }
+
+    /// What an approval is for: the content, what would be left over, the cluster, the account, and what is in force now.
+    pub fn digest(&self) -> Digest {
+        let spec = &self.bundle.spec;
+        let terms = [
+            self.revision.digest.to_string(),
+            self.bundle.key.to_string(),
+            spec.account().into(),
+            self.destination.cluster.clone().unwrap_or_default(),
+            self.ledger
+                .in_force()
+                .map_or(0, |entry| entry.number)
+                .to_string(),
+        ];
+        // What former hooks made is not pruned. It is counted because stored approvals count it.
+        let leftovers = if spec.prunes() {
+            removal::leftovers(self.seen, Some(self.revision), spec)
+        } else {
+            Vec::new()
+        };
+        Digest::of(
+            terms
+                .into_iter()
+                .chain(leftovers.iter().map(|removal| removal.digest().to_string())),
+        )
+    }
+
+    pub fn check(&self, detail: Detail) -> Check {
+        let has_moved = self.ledger.has_moved(self.destination);
+        let task = |member: &Arc<Member>, need| {
+            Task::new(member, self.revision.digest, need, self.seen, self.ledger)
+        };
+        let mut tasks = Vec::new();
+        for member in &self.revision.members {
+            let receipt = if has_moved {
+                None
+            } else {
+                self.ledger.receipt(member)
+            };
+            let need = need(
+                member,
+                self.seen.get(&member.id).map(AsRef::as_ref),
+                receipt,
+            );
+            let is_due = match need {
+                Need::Nothing => false,
+                Need::Apply => true,
+                Need::Verify => detail == Detail::Objects,
+                _ => detail == Detail::Objects && self.bundle.spec.drift.mode == DriftMode::Correct,
+            };
+            if is_due {
+                tasks.push(task(member, need));
+            }
+        }
+        if has_moved || !self.ledger.is_in_force(self.revision.digest) {
+            let runs = |hook: &&Arc<Member>| {
+                hook.runs_in(Phase::Pre(self.operation))
+                    || hook.runs_in(Phase::Post(self.operation))
+            };
+            tasks.extend(
+                self.revision
+                    .hooks
+                    .iter()
+                    .filter(runs)
+                    .map(|hook| task(hook, Need::Apply)),
+            );
+        }
+        Check {
+            plan: self.digest(),
+            tasks,
+            detail,
+        }
+    }
+
+    pub(super) fn plan(&self, mut previews: Vec<Preview>, removals: &[Removal]) -> Plan {
+        previews.extend(removals.iter().map(Preview::of_removal));
+        previews.extend(
+            self.ledger
+                .returned(self.revision, &self.bundle.spec)
+                .into_iter()
+                .map(Preview::of_withdrawal),
+        );
+        previews.sort_by(|a, b| (a.action, &a.id).cmp(&(b.action, &b.id)));
+        let count = |action| {
+            previews
+                .iter()
+                .filter(|preview| preview.action == action)
+                .count() as i64
+        };
+        let (create, delete) = (count(ChangeAction::Create), count(ChangeAction::Delete));
+        let change = |preview: &Preview| PlannedChange {
+            action: preview.action,
+            group: Some(preview.id.kind.group.clone()).filter(|group| !group.is_empty()),
+            kind: preview.id.kind.kind.clone(),
+            namespace: preview.id.namespace.clone(),
+            name: preview.id.name.clone(),
+            paths: preview
+                .paths
+                .iter()
+                .take(MAX_LISTED_PATHS)
+                .map(|path| truncate(path, 200))
+                .collect(),
+        };
+        Plan {
+            revision: self.digest().into(),
+            create,
+            update: previews.len() as i64 - create - delete,
+            delete,
+            changes: previews
+                .iter()
+                .take(MAX_LISTED_CHANGES)
+                .map(change)
+                .collect(),
+        }
+    }
+}
+
+/// A RoleBinding or a ClusterRoleBinding.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Binding {
+    role_ref: RoleRef,
+    subjects: Option<Vec<Subject>>,
+}
+
+impl Binding {
+    fn of(member: &Member) -> Option<Self> {
+        let ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") =
+            member.id.kind.pair()
+        else {
+            return None;
+        };
+        serde_json::from_str(member.json.text()).ok()
+    }
+}
+
+impl Check {
+    /// Whether the refusal is explained by something that the same revision has yet to create or change.
+    pub fn explains(&self, member: &Member, refusal: &Refusal, bundle: &Bundle) -> bool {
+        let mut others = self
+            .tasks
+            .iter()
+            .map(|task| &task.member)
+            .filter(|other| other.id != member.id);
+        let is_near = |other: &Member| {
+            other.id.namespace.is_none() || other.id.namespace == member.id.namespace
+        };
+        let is = |other: &Member, kind: &str, name: &str| {
+            other.id.kind.kind == kind && other.id.name == name
+        };
+        if matches!(
+            refusal,
+            Refusal::NotFound | Refusal::MissingRight(Right::Escalate)
+        ) && let Some(Binding { role_ref, .. }) = Binding::of(member)
+            && others
+                .clone()
+                .any(|other| is_near(other) && is(other, &role_ref.kind, &role_ref.name))
+        {
+            return true;
+        }
+        let has_new_limits = others
+            .clone()
+            .any(|other| is_near(other) && other.id.kind.kind == "LimitRange");
+        match refusal {
+            Refusal::Leaving => true,
+            Refusal::NamespaceMissing(name) => others.any(|other| is(other, "Namespace", name)),
+            Refusal::KindNotServed
+            | Refusal::Invalid
+            | Refusal::Immutable
+            | Refusal::AlreadyAllocated => others.any(|other| defines_kind_of(other, member)),
+            Refusal::MissingRight(_) => {
+                others.any(|other| is_near(other) && binds_account_of(other, bundle))
+            }
+            Refusal::HeldBy { kind, name } => {
+                has_new_limits || others.any(|other| is_near(other) && is(other, kind, name))
+            }
+            Refusal::PodSecurity => others.any(|other| {
+                is(
+                    other,
+                    "Namespace",
+                    member.id.namespace.as_deref().unwrap_or_default(),
+                )
+            }),
+            Refusal::Policy => has_new_limits,
+            Refusal::WebhookDown { namespace } => {
+                others.any(|other| match other.id.kind.kind.as_str() {
+                    "Service" | "Deployment" | "StatefulSet" | "DaemonSet" => {
+                        other.id.namespace == *namespace
+                    }
+                    "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => true,
+                    _ => false,
+                })
+            }
+            _ => false,
+        }
+    }
+
+    pub fn creates_namespace_of(&self, member: &Member) -> bool {
+        self.tasks.iter().any(|task| {
+            let id = &task.member.id;
+            id.kind.is_namespace()
+                && Some(&id.name) == member.id.namespace.as_ref()
+                && task.observed.is_none()
+        })
+    }
+}
+
+fn defines_kind_of(other: &Member, member: &Member) -> bool {
+    // The name is checked first, since a definition is large.
+    other.id.kind.is_crd()
+        && other.id.name.ends_with(&member.id.kind.group)
+        && Definition::of(&other.json).is_some_and(|definition| definition.kind == member.id.kind)
+}
+
+fn binds_account_of(other: &Member, bundle: &Bundle) -> bool {
+    let subjects = Binding::of(other)
+        .and_then(|binding| binding.subjects)
+        .unwrap_or_default();
+    subjects.iter().any(|subject| {
+        subject.name == bundle.spec.account()
+            && subject.namespace.as_ref() == Some(&bundle.key.namespace)
+    })
+}

@@ -1,0 +1,167 @@
+//! Takes the revision in force through its steps, up to the pruning.
+
+use super::{
+    Action, Facts, Need, Order, Refusal, Refused, State, Step, Task, action::Decision, health,
+    hooks, jobs, order::Stage, steps, summary, sync,
+};
+use crate::{
+    api::{Failure, Reason, marks},
+    manifest::{Phase, Revision},
+};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// Succeeds once every member is applied and every hook has run.
+pub(super) fn advance(facts: &Facts, state: &mut State, revision: &Arc<Revision>) -> Decision {
+    let Some(rollout) = state
+        .ledger
+        .rollout()
+        .filter(|rollout| rollout.position < Step::Health)
+    else {
+        return Ok(());
+    };
+    let (operation, steps) = (rollout.operation, steps::list(revision, rollout));
+    summary::announce(facts, state, revision)?;
+    for &step in steps.range(state.ledger.position()..Step::Health) {
+        state.ledger.advance_to(step);
+        match step.phase(operation) {
+            Some(phase) => {
+                if matches!(step, Step::PreHook(0) | Step::PostHook(0))
+                    && !hooks::has_begun(state, revision, phase)
+                {
+                    await_members_before_hooks(facts, state, revision, step, phase)?;
+                }
+                hooks::take_step(facts, state, revision, step, phase)?;
+            }
+            None => apply_wave(facts, state, revision, step)?,
+        }
+    }
+    state.ledger.advance_to(Step::Health);
+    Ok(())
+}
+
+/// A new value of `reconcile-at` gives whatever has failed another try.
+pub(super) fn retry_on_request(
+    facts: &Facts,
+    state: &mut State,
+    revision: Option<&Revision>,
+) -> Result<(), Action> {
+    let request = facts.bundle.annotation(marks::RECONCILE_AT);
+    if std::mem::replace(&mut state.round.has_seen_request, true)
+        || !state.ledger.is_new_request(request)
+    {
+        return Ok(());
+    }
+    state.ledger.note_request_handled(request);
+    state.ledger.lift_rejection();
+    if let Some(revision) = revision {
+        jobs::rerun_failed(state, revision);
+        hooks::restart_failed_phase(facts, state, revision);
+    }
+    // Decide anew, since a Job that is to run again is for the repairs.
+    Err(Action::Observe)
+}
+
+/// Applies one stage after another. The members of a stage go in concurrently.
+fn apply_wave(facts: &Facts, state: &mut State, revision: &Revision, step: Step) -> Decision {
+    let mut stages = BTreeMap::<Stage, Vec<Task>>::new();
+    for member in revision
+        .members
+        .iter()
+        .filter(|member| !state.ledger.is_applied(member) && Step::of(member) == step)
+    {
+        let task = Task::of(facts, state, member, revision.digest);
+        stages
+            .entry(Order::of(&member.id.kind, &member.directives).stage)
+            .or_default()
+            .push(task);
+    }
+    if let Step::Wave(number) = step
+        && stages
+            .values()
+            .flatten()
+            .any(|task| task.need == Need::Apply)
+    {
+        await_members_before(facts, state, revision, step, &format!("wave {number}"))?;
+    }
+    let mut refusals = Vec::new();
+    for (stage, tasks) in stages {
+        if refusals.iter().any(|refused| !may_cure(stage, refused)) {
+            continue;
+        }
+        let mut due = Vec::new();
+        for task in tasks {
+            match sync::check_backoff(facts, state, &task.member) {
+                Ok(()) => due.push(task),
+                Err(refused) => refusals.push(refused),
+            }
+        }
+        if !due.is_empty() {
+            return Err(Action::Sync(due).into());
+        }
+    }
+    Ok(Failure::summarize(
+        refusals
+            .into_iter()
+            .map(|refused| refused.failure)
+            .collect(),
+    )?)
+}
+
+/// A stage waits after a failure in an earlier one, unless it may bring what that one lacks.
+fn may_cure(stage: Stage, refused: &Refused) -> bool {
+    match refused.refusal {
+        Refusal::MissingRight(_) => stage == Stage::Bindings,
+        Refusal::WebhookDown { .. } => true,
+        _ => false,
+    }
+}
+
+fn await_members_before_hooks(
+    facts: &Facts,
+    state: &mut State,
+    revision: &Revision,
+    step: Step,
+    phase: Phase,
+) -> Decision {
+    // With `wait: false`, a workload may need the very hook that follows it.
+    if matches!(phase, Phase::Post(_)) && !facts.bundle.spec.waits() {
+        return Ok(());
+    }
+    await_members_before(
+        facts,
+        state,
+        revision,
+        step,
+        &format!("the first {phase} hook"),
+    )
+}
+
+fn await_members_before(
+    facts: &Facts,
+    state: &mut State,
+    revision: &Revision,
+    step: Step,
+    waiter: &str,
+) -> Decision {
+    let earlier = revision
+        .members
+        .iter()
+        .filter(|member| Step::of(member) < step);
+    let healths = health::of_members(facts, state, earlier)?;
+    match health::judge(facts, state, healths)? {
+        Ok(()) => Ok(()),
+        Err(failure) => Err(Failure {
+            message: format!("{waiter} waits for {failure}"),
+            ..failure
+        }
+        .into()),
+    }
+}
+
+/// For a step that is under way, with nothing more to say.
+pub(super) fn applying(revision: &Revision) -> Failure {
+    Failure::waiting(
+        Reason::Progressing,
+        format!("applying revision {}", revision.digest.short()),
+    )
+}

@@ -1,0 +1,100 @@
+//! A rollout as a list of steps.
+
+use super::{Order, ledger::Rollout, order::Wave};
+use crate::manifest::{Member, Operation, Phase, Revision};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeSet, sync::Arc};
+
+/// In the order in which they are taken. The ledger stores the present one as its position.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub enum Step {
+    /// Namespaces and CRDs that name no wave, since hooks and any wave may need them.
+    #[default]
+    Definitions,
+    /// By its index among the hooks of the phase.
+    PreHook(usize),
+    /// Deletes the hooks that are marked `hook-succeeded`.
+    PreCleanup,
+    Wave(i32),
+    /// In a deletion, in the place of the waves.
+    RemoveMembers,
+    PostHook(usize),
+    PostCleanup,
+    /// Holds the pruning until what has changed is healthy.
+    Health,
+    Prune,
+    /// Ends a deletion: removes everything that is left, with what hooks have made.
+    RemoveAll,
+    Done,
+}
+
+impl Step {
+    /// The step that applies a member.
+    pub(super) fn of(member: &Member) -> Self {
+        match Order::of(&member.id.kind, &member.directives).wave {
+            Wave::Numbered(number) => Self::Wave(number),
+            Wave::Definitions | Wave::Hooks(_) => Self::Definitions,
+        }
+    }
+
+    /// For a step of hooks, their phase.
+    pub(super) fn phase(self, operation: Operation) -> Option<Phase> {
+        match self {
+            Self::PreHook(_) | Self::PreCleanup => Some(Phase::Pre(operation)),
+            Self::PostHook(_) | Self::PostCleanup => Some(Phase::Post(operation)),
+            _ => None,
+        }
+    }
+}
+
+/// Every step of the rollout. It is the same list for as long as the rollout lasts.
+pub(super) fn list(revision: &Revision, rollout: &Rollout) -> BTreeSet<Step> {
+    let count = |phase| hooks_of(revision, rollout, phase).len();
+    let (pre, post) = (
+        count(Phase::Pre(rollout.operation)),
+        count(Phase::Post(rollout.operation)),
+    );
+    let mut steps = BTreeSet::from([Step::Done]);
+    steps.extend(
+        (0..pre)
+            .map(Step::PreHook)
+            .chain((pre > 0).then_some(Step::PreCleanup)),
+    );
+    steps.extend(
+        (0..post)
+            .map(Step::PostHook)
+            .chain((post > 0).then_some(Step::PostCleanup)),
+    );
+    if rollout.operation == Operation::Delete {
+        steps.extend((post > 0).then_some(Step::RemoveMembers));
+        steps.insert(Step::RemoveAll);
+    } else {
+        steps.extend(revision.members.iter().map(|member| Step::of(member)));
+        steps.extend([Step::Health, Step::Prune]);
+    }
+    steps
+}
+
+pub(super) fn hooks_of<'a>(
+    revision: &'a Revision,
+    rollout: &Rollout,
+    phase: Phase,
+) -> Vec<&'a Arc<Member>> {
+    let mut hooks = Vec::from_iter(revision.hooks_of(phase));
+    if rollout.is_migrated {
+        // Release 0.1.0 ran a hook of both phases only in the first, and Jobs last in their weight.
+        if let Phase::Post(operation @ (Operation::Install | Operation::Upgrade)) = phase {
+            hooks.retain(|hook| !hook.runs_in(Phase::Pre(operation)));
+        }
+        hooks.sort_by_key(|hook| {
+            (
+                hook.hook_weight(),
+                hook.id.kind.runs_to_an_end(),
+                &hook.id.name,
+            )
+        });
+    }
+    hooks
+}

@@ -1,0 +1,237 @@
+//! One object's apply, comparison or repair: what to send, what the answer means, and what to remember.
+
+use super::{
+    Clock, Facts, Footprint, Ledger, Need, Observed, Receipt, Refusal, Refused, Replicas, Seen,
+    State,
+    drift::{self, Inspected, RepairCount},
+    ledger::HookRun,
+    need,
+};
+use crate::{
+    api::{Digest, DriftMode, Failure, Reason, Spec, first_few},
+    health::Health,
+    manifest::Member,
+};
+use std::sync::Arc;
+
+const MAX_NAMED_FIELDS: usize = 5;
+
+#[derive(Clone)]
+pub struct Task {
+    pub member: Arc<Member>,
+    /// The revision that the content is from.
+    pub revision: Digest,
+    pub need: Need,
+    pub observed: Option<Arc<Observed>>,
+    /// The last receipt for the object, whatever its content.
+    pub receipt: Option<Receipt>,
+}
+
+/// What a dry run of a task showed.
+pub struct Comparison {
+    /// The fields that a write would change. `None` where the object is gone.
+    pub paths: Option<Vec<String>>,
+    /// Our field manager still holds every field that it would set.
+    pub holds_all: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Finding {
+    InSync,
+    /// The drift policy leaves it so.
+    Drifted(String),
+    MustRepair,
+}
+
+pub enum Synced {
+    /// New content went in.
+    Applied(Footprint),
+    /// It is as declared, with no write.
+    InSync(Footprint),
+    /// Drift was undone; the text says what had happened.
+    Repaired(Footprint, String),
+    /// Drift was found and left. The footprint is what a repair would leave.
+    Drifted(Footprint, String),
+}
+
+impl Task {
+    pub fn new(
+        member: &Arc<Member>,
+        revision: Digest,
+        need: Need,
+        seen: &Seen,
+        ledger: &Ledger,
+    ) -> Self {
+        Self {
+            member: member.clone(),
+            revision,
+            need,
+            observed: seen.get(&member.id).cloned(),
+            receipt: ledger.last_receipt(member).cloned(),
+        }
+    }
+
+    /// For whatever the member needs.
+    pub(super) fn of(facts: &Facts, state: &State, member: &Arc<Member>, revision: Digest) -> Self {
+        let need = need(
+            member,
+            facts.observed.get(&member.id),
+            state.ledger.receipt(member),
+        );
+        Self::new(member, revision, need, &facts.observed.seen, &state.ledger)
+    }
+
+    /// Whether a dry run must show that there is something to write.
+    pub fn compares_first(&self, spec: &Spec) -> bool {
+        match self.need {
+            Need::Apply => false,
+            Need::Verify => true,
+            need => {
+                spec.drift.mode != DriftMode::Correct
+                    || need == Need::Restore && self.allows_changes(spec)
+            }
+        }
+    }
+
+    /// Whether others may change some fields, so that a changed fingerprint is only a reason to look.
+    pub fn allows_changes(&self, spec: &Spec) -> bool {
+        let is_scaled = self
+            .observed
+            .as_ref()
+            .is_some_and(|observed| observed.replicas == Replicas::Autoscaler);
+        is_scaled
+            || !spec.drift.ignore.is_empty()
+                && !spec
+                    .drift
+                    .ignored_paths(&self.member.json.value())
+                    .is_empty()
+    }
+
+    pub fn judge(&self, comparison: &Comparison, spec: &Spec) -> Finding {
+        let is_equal = comparison.paths.as_ref().is_some_and(Vec::is_empty);
+        if spec.drift.mode != DriftMode::Correct {
+            return if is_equal {
+                Finding::InSync
+            } else {
+                Finding::Drifted(self.describe(comparison.paths.as_deref()))
+            };
+        }
+        let has_strays = spec.drift.remove_manual_fields
+            && self.observed.as_ref().is_some_and(|observed| {
+                !drift::manual_fields(&self.member, observed, &spec.drift).is_empty()
+            });
+        if is_equal && !has_strays && (comparison.holds_all || self.allows_changes(spec)) {
+            Finding::InSync
+        } else {
+            Finding::MustRepair
+        }
+    }
+
+    /// What had happened to the object. `paths` is `None` where it was gone.
+    pub fn describe(&self, paths: Option<&[String]>) -> String {
+        let id = &self.member.id;
+        let by = self
+            .observed
+            .as_deref()
+            .and_then(drift::rival)
+            .map(|name| format!(" by {name}"))
+            .unwrap_or_default();
+        match paths {
+            None => format!("{id} was deleted"),
+            Some([]) => format!("{id} was changed{by}"),
+            Some(paths) => format!(
+                "{id} was changed{by}: {}",
+                first_few(paths.iter(), MAX_NAMED_FIELDS, ", ")
+            ),
+        }
+    }
+}
+
+/// Repeats the last refusal of this content until its retry is due.
+pub(super) fn check_backoff(facts: &Facts, state: &State, member: &Member) -> Result<(), Refused> {
+    let Some(trouble) = state.attempts.troubles.get(&member.digest) else {
+        return Ok(());
+    };
+    trouble
+        .backoff
+        .check_timer(facts.clock)
+        .map_err(|failure| Refused {
+            refusal: trouble.refusal.clone(),
+            failure,
+        })
+}
+
+pub(super) fn last_refusal<'a>(state: &'a State, member: &Member) -> Option<&'a Refusal> {
+    let trouble = state.attempts.troubles.get(&member.digest)?;
+    // Waiting for the old object to go is part of a replacement, not a failure of it.
+    (trouble.backoff.last_failure().is_some() && trouble.refusal != Refusal::Leaving)
+        .then_some(&trouble.refusal)
+}
+
+pub(super) fn record(
+    state: &mut State,
+    task: &Task,
+    result: Result<Synced, Refused>,
+    spec: &Spec,
+    clock: &Clock,
+) {
+    let (member, troubles) = (&task.member, &mut state.attempts.troubles);
+    let synced = match result {
+        Ok(synced) => synced,
+        Err(Refused { refusal, failure }) => {
+            let trouble = troubles.entry(member.digest).or_default();
+            trouble.refusal = refusal;
+            return trouble.backoff.fail(failure, clock);
+        }
+    };
+    state.round.synced.insert(member.digest);
+    state.attempts.changed_guests.remove(&member.id);
+    let mut trouble = troubles
+        .remove(&member.digest)
+        .map(|old| old.after_success())
+        .unwrap_or_default();
+    let version = task
+        .observed
+        .as_ref()
+        .map(|observed| observed.version.clone());
+    let footprint = match synced {
+        Synced::Applied(footprint) => Some(footprint),
+        Synced::InSync(footprint) => {
+            if spec.drift.mode != DriftMode::Correct {
+                trouble.inspected = Some(Inspected {
+                    version,
+                    drift: None,
+                });
+            }
+            Some(footprint)
+        }
+        Synced::Repaired(footprint, story) => {
+            trouble.repairs = Some(RepairCount::after(trouble.repairs, clock));
+            state.round.repairs.push(story);
+            Some(footprint)
+        }
+        Synced::Drifted(footprint, story) => {
+            trouble.inspected = Some(Inspected {
+                version,
+                drift: Some(Failure::waiting(Reason::DriftDetected, story)),
+            });
+            state.ledger.receipt(member).is_none().then_some(footprint)
+        }
+    };
+    if trouble.repairs.is_some() || trouble.inspected.is_some() {
+        troubles.insert(member.digest, trouble);
+    }
+    match footprint {
+        Some(footprint) if member.is_hook() => {
+            // Someone else's object is not ours to wait for.
+            let run = if footprint.guest {
+                HookRun::Ended(Health::HEALTHY)
+            } else {
+                HookRun::Running
+            };
+            state.ledger.note_hook(member, run);
+        }
+        Some(footprint) => state.ledger.note_synced(member, footprint, clock.now),
+        None => {}
+    }
+}

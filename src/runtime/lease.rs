@@ -1,0 +1,193 @@
+//! Leader election. Every write of the Lease names its version, and only this process's own monotonic clock is
+//! trusted: a leader stops writing a third of the lease's duration before a standby may take it.
+
+use super::{Contact, Options};
+use crate::{
+    api::{Digest, Timestamp, marks},
+    cluster::{Address, Api, ApiError, Fence, Kind},
+};
+use k8s_openapi::{
+    api::coordination::v1::{Lease as Object, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+};
+use std::time::{Duration, Instant};
+use tokio::time;
+
+pub struct Lease {
+    api: Api,
+    address: Address,
+    identity: String,
+    duration: Duration,
+    /// As we last wrote it.
+    held: Option<Object>,
+    /// When that write was sent.
+    renewed_at: Instant,
+}
+
+impl Lease {
+    /// Each shard has a lease of its own.
+    pub fn new(client: kube::Client, options: &Options) -> Self {
+        let shard = options
+            .watch_label_selector
+            .clone()
+            .map(String::from)
+            .into_iter()
+            .chain(options.watch_namespace.clone());
+        let suffix = Some(Vec::from_iter(shard))
+            .filter(|parts| !parts.is_empty())
+            .map(|parts| format!("-{}", Digest::of(parts).prefix(10)));
+        let leases = Address::all(
+            &Kind::known("coordination.k8s.io/v1", "Lease", "leases"),
+            Some(client.default_namespace()),
+        );
+        let duration = Duration::from(options.lease_duration).max(Duration::from_secs(1));
+        Self {
+            api: Api::new(client, duration / 3),
+            address: leases.named(&format!("{}{}", marks::PRODUCT, suffix.unwrap_or_default())),
+            identity: format!(
+                "{}_{:08x}",
+                std::env::var("HOSTNAME").unwrap_or("controller".into()),
+                fastrand::u32(..)
+            ),
+            duration,
+            held: None,
+            renewed_at: Instant::now(),
+        }
+    }
+
+    pub async fn acquire(&mut self, fence: &Fence, contact: &Contact) {
+        let (mut last_seen, mut unchanged_since) = (LeaseSpec::default(), Instant::now());
+        loop {
+            let attempt = async {
+                let lease: Option<Object> = self.api.get(&self.address).await?;
+                // A lease that was deleted may still have a holder who has yet to notice.
+                if let Some(spec) = lease
+                    .as_ref()
+                    .map(|lease| lease.spec.clone().unwrap_or_default())
+                    && spec != last_seen
+                {
+                    (last_seen, unchanged_since) = (spec, Instant::now());
+                }
+                let term = last_seen
+                    .lease_duration_seconds
+                    .map_or(self.duration, |seconds| {
+                        Duration::from_secs(seconds.unsigned_abs().into())
+                    });
+                let holder = last_seen.holder_identity.as_deref().unwrap_or_default();
+                if holder.is_empty() || holder == self.identity || unchanged_since.elapsed() >= term
+                {
+                    self.write(lease, true).await.map(|()| true)
+                } else {
+                    Ok(false)
+                }
+            };
+            match attempt.await {
+                Ok(true) => break,
+                Err(error) if !error.is(409) => {
+                    tracing::warn!(%error, "cannot reach the lease");
+                    contact.lost();
+                }
+                _ => contact.made(),
+            }
+            time::sleep((self.duration / 8).min(Duration::from_secs(2))).await;
+        }
+        fence.open_until(self.deadline());
+        tracing::info!(identity = self.identity, "leading");
+    }
+
+    /// Renews the lease, and returns only once it is lost.
+    pub async fn keep(&mut self, fence: &Fence) {
+        let mut pause = self.duration / 5;
+        loop {
+            let deadline = self.deadline();
+            let renewal = async {
+                time::sleep(pause).await;
+                match self.write(self.held.clone(), true).await {
+                    // The reply to an earlier renewal may have been lost.
+                    Err(error) if error.is(409) => {
+                        let lease = self.api.get(&self.address).await?;
+                        if self.holds(&lease) {
+                            self.write(lease, true).await.map(|()| true)
+                        } else {
+                            Ok(false)
+                        }
+                    }
+                    written => written.map(|()| true),
+                }
+            };
+            match time::timeout_at(deadline.into(), renewal).await {
+                Ok(Ok(true)) if Instant::now() < deadline => {
+                    fence.open_until(self.deadline());
+                    pause = self.duration / 5;
+                }
+                Ok(Err(error)) => {
+                    tracing::warn!(%error, "cannot renew the lease");
+                    pause = self.duration / 30;
+                }
+                _ => return fence.open_until(Instant::now()),
+            }
+        }
+    }
+
+    /// So that a standby need not wait for the lease to run out.
+    pub async fn release(&mut self) {
+        let released = match self.api.get(&self.address).await {
+            Ok(lease) if self.holds(&lease) => self.write(lease, false).await,
+            other => other.map(drop),
+        };
+        if let Err(error) = released {
+            tracing::warn!(%error, "cannot hand the lease over");
+        }
+    }
+
+    fn deadline(&self) -> Instant {
+        self.renewed_at + self.duration * 2 / 3
+    }
+
+    fn holds(&self, lease: &Option<Object>) -> bool {
+        lease
+            .as_ref()
+            .and_then(|lease| lease.spec.as_ref()?.holder_identity.as_ref())
+            == Some(&self.identity)
+    }
+
+    async fn write(&mut self, old: Option<Object>, hold: bool) -> Result<(), ApiError> {
+        let (sent_at, now) = (Instant::now(), Some(MicroTime(Timestamp::now())));
+        let (is_new, is_renewal) = (old.is_none(), self.holds(&old));
+        let mut lease = old.unwrap_or_default();
+        let old = lease.spec.take().unwrap_or_default();
+        lease.spec = Some(LeaseSpec {
+            holder_identity: Some(if hold {
+                self.identity.clone()
+            } else {
+                String::new()
+            }),
+            lease_duration_seconds: Some(self.duration.as_secs_f64().ceil() as i32),
+            acquire_time: if is_renewal {
+                old.acquire_time
+            } else {
+                now.clone()
+            },
+            renew_time: now,
+            lease_transitions: Some(
+                old.lease_transitions
+                    .map_or(0, |count| count.saturating_add((!is_renewal).into())),
+            ),
+            ..LeaseSpec::default()
+        });
+        lease.metadata = if is_new {
+            lease.metadata.name = self.address.name.clone();
+            lease.metadata.labels =
+                Some([("app.kubernetes.io/name".into(), marks::PRODUCT.into())].into());
+            self.api
+                .create(&self.address, marks::PRODUCT, &lease, false)
+                .await?
+        } else {
+            self.api
+                .replace(&self.address, marks::PRODUCT, &lease, false)
+                .await?
+        };
+        (self.held, self.renewed_at) = (Some(lease), sent_at);
+        Ok(())
+    }
+}
