@@ -33,6 +33,7 @@ impl Diff {
             let changes = Changes::of(&snapshot, &*snapshot.desired().await?).await?;
             all.list.extend(changes.list);
             all.holds.extend(changes.holds);
+            all.notes.extend(changes.notes);
         }
         self.output.show(&all.to_json(), || all.to_text());
         all.holds.iter().for_each(|hold| {
@@ -52,6 +53,7 @@ impl Diff {
 pub struct Changes {
     list: Vec<(Preview, String)>,
     holds: Vec<String>,
+    notes: Vec<String>,
     /// The digest that would approve them.
     pub plan: String,
 }
@@ -98,6 +100,11 @@ impl Changes {
         Ok(Self {
             plan: check.plan.into(),
             list: list.collect(),
+            notes: Vec::from_iter(
+                revision
+                    .describe_delete_hooks()
+                    .filter(|_| !snapshot.ledger.is_in_force(revision.digest)),
+            ),
             holds: plan::guard(
                 &removals,
                 &seen,
@@ -124,7 +131,12 @@ impl Changes {
             text += &format!(
                 "{}\n",
                 paint(
-                    &format!("{:?} {}", preview.action, preview.id),
+                    &format!(
+                        "{:?} {}{}",
+                        preview.action,
+                        preview.id,
+                        if preview.is_hook { " (hook)" } else { "" }
+                    ),
                     Tone::Strong
                 )
             );
@@ -140,6 +152,7 @@ impl Changes {
             }
             text.push('\n');
         }
+        text.extend(self.notes.iter().map(|note| paragraph(note, "")));
         let count = |action| {
             self.list
                 .iter()

@@ -15,7 +15,7 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 use std::sync::Arc;
 
-/// List every member as correct, drifted, missing, extra or conflicting.
+/// List every member as correct, drifted, pending, missing, extra or conflicting.
 #[derive(clap::Args)]
 pub struct Resources {
     #[arg(value_parser = super::bundle_name)]
@@ -111,6 +111,9 @@ async fn state_of(
             .unwrap_or_default()
         {
             paths if paths.is_empty() => ("correct", String::new()),
+            paths if need == Need::Apply && snapshot.ledger.is_in_force(revision.digest) => {
+                ("pending", paths.join(", "))
+            }
             paths => ("drifted", paths.join(", ")),
         },
         Err(ApplyError::Conflict(cause)) => ("conflicting", cause),

@@ -124,10 +124,21 @@ impl Applier<'_> {
 
     async fn create(&self, this: &mut Try<'_>) -> Result<Applied, ApplyError> {
         self.note_cause(this, None);
-        if this.task.member.runs_once() && !this.dry_run {
+        let whole = (this.task.member.runs_once() && !this.dry_run).then(|| this.body.clone());
+        if whole.is_some() {
             ttl::withhold(&mut this.body);
         }
-        let after = self.send(this, "1").await?;
+        let after = match (self.send(this, "1").await, whole) {
+            // A policy may insist on the TTL, which the dry run had.
+            (Err(error), Some(whole))
+                if whole != this.body
+                    && matches!(error.refusal(), Refusal::Policy | Refusal::Invalid) =>
+            {
+                this.body = whole;
+                self.send(this, "1").await?
+            }
+            (answer, _) => answer?,
+        };
         Ok(Applied {
             action: Some(ChangeAction::Create),
             guest: false,

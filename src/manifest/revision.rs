@@ -1,7 +1,7 @@
 //! The rendered objects of a bundle at one moment.
 
-use super::{Mask, Member, ObjectId, Phase, hook};
-use crate::api::Digest;
+use super::{Mask, Member, ObjectId, Operation, Phase, hook};
+use crate::api::{Digest, first_few};
 use std::sync::Arc;
 
 #[derive(Debug)]
@@ -58,6 +58,22 @@ impl Revision {
     pub fn object(&self, id: &ObjectId) -> Option<&Arc<Member>> {
         self.member(id)
             .or_else(|| self.hooks.iter().find(|hook| hook.id == *id))
+    }
+
+    /// For those who approve it: these are in no diff, since they run later.
+    pub fn describe_delete_hooks(&self) -> Option<String> {
+        let phases = [
+            Phase::Pre(Operation::Delete),
+            Phase::Post(Operation::Delete),
+        ];
+        let hooks = Vec::from_iter(
+            self.hooks
+                .iter()
+                .filter(|hook| phases.iter().any(|phase| hook.runs_in(*phase))),
+        );
+        let names = first_few(hooks.iter().map(|hook| &hook.id), 8, ", ");
+        (!hooks.is_empty())
+            .then(|| format!("Hooks that will run when the bundle is deleted: {names}."))
     }
 
     pub fn hooks_of(&self, phase: Phase) -> impl Iterator<Item = &Arc<Member>> {

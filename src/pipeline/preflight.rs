@@ -82,6 +82,7 @@ async fn preview(
     let mut preview = Preview {
         id: member.id.clone(),
         action,
+        is_hook: member.is_hook(),
         paths: Vec::new(),
         before: None,
         after: None,
@@ -93,7 +94,13 @@ async fn preview(
         }
     }
     if check.detail == Detail::Objects {
-        (preview.before, preview.after) = (before, Some(after));
+        // A hook that is made anew has nothing to do with its last run.
+        preview.before = if member.is_hook() && action == ChangeAction::Replace {
+            None
+        } else {
+            before
+        };
+        preview.after = Some(after);
     }
     Ok(Some(preview))
 }

@@ -7,7 +7,7 @@ use super::{
     prune, revisions, rollback,
 };
 use crate::{
-    api::{Approval, Bundle, Failure, Plan, Progress, Reason, marks},
+    api::{APPLIED, Approval, Bundle, Condition, Failure, Plan, Progress, Reason, Truth, marks},
     manifest::{Operation, Revision},
     status::Report,
 };
@@ -59,6 +59,14 @@ pub(super) fn admit_newest(facts: &Facts, state: &mut State, report: &mut Report
             report,
         );
     }
+    if let (None, Some(delay), true) = (
+        &facts.wanted.answer,
+        &facts.wanted.delay,
+        was_up_to_date(facts),
+    ) {
+        report.notes.push(format!("Checking for changes: {delay}."));
+        return Ok(());
+    }
     let candidate = wanted(facts, &state.ledger, report)?;
     report.attempted = Some(candidate.revision.clone());
     rollback::refuse_rejected(facts, state, candidate, report)?;
@@ -70,6 +78,18 @@ pub(super) fn admit_newest(facts: &Facts, state: &mut State, report: &mut Report
         facts.dependencies,
         report,
     )
+}
+
+/// After a restart, the first look at the sources is only a poll, if nothing has been asked for since.
+fn was_up_to_date(facts: &Facts) -> bool {
+    let (status, bundle) = (facts.status, facts.bundle);
+    let is_applied = |applied: &Condition| {
+        applied.status == Truth::True && applied.observed_generation == Some(bundle.generation)
+    };
+    status.condition(APPLIED).is_some_and(is_applied)
+        && bundle
+            .annotation(marks::RECONCILE_AT)
+            .is_none_or(|request| status.last_handled_reconcile_at.as_deref() == Some(request))
 }
 
 fn wanted<'a>(
@@ -151,6 +171,7 @@ pub(super) fn admit(
     state.ledger.await_approval(&candidate.stored);
     let plan = Proposal::of(facts, &state.ledger, revision, operation).plan(previews, &removals);
     let waiting = await_approval(facts.bundle, &plan, hold);
+    report.notes.extend(revision.describe_delete_hooks());
     report.plan = Some(plan);
     Err(waiting.into())
 }

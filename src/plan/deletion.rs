@@ -17,6 +17,8 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 /// `kubectl delete -f` deletes one bundle after another, so a dependent's turn may be a moment away.
 const DEPENDENTS_GRACE: Duration = Duration::from_secs(1);
 
+const ACCOUNT_RECHECK: Duration = Duration::from_secs(5);
+
 pub(super) fn next(facts: &Facts, state: &mut State) -> Result<Next, Action> {
     let deleted = match await_dependents(facts, state) {
         Ok(()) => {
@@ -148,7 +150,12 @@ fn run_hooks(
     };
     let cannot_start = hooks::refusal(state, revision) == Some(Refusal::NamespaceTerminating)
         || failure.reason == Reason::Forbidden && has_lost_its_rights(facts, state)?;
-    if !cannot_start {
+    // A namespace that is being deleted takes the running hook along, and the account too.
+    let is_swept_away = hooks::has_vanished(facts, state, revision) && {
+        facts.clock.wake_in(ACCOUNT_RECHECK);
+        state.account_is_missing()?
+    };
+    if !cannot_start && !is_swept_away {
         return Err(failure.into());
     }
     state.warn(

@@ -39,6 +39,13 @@ fn has_failed(state: &State, run: &Member) -> bool {
     matches!(state.ledger.hook_run(run.digest), Some(HookRun::Ended(outcome)) if !outcome.is_healthy())
 }
 
+/// Whether a hook of the present phase has failed, and its object is gone or going.
+pub(super) fn has_vanished(facts: &Facts, state: &State, revision: &Revision) -> bool {
+    current_runs(state, revision).iter().any(|run| {
+        has_failed(state, run) && facts.observed.get(&run.id).is_none_or(|live| live.deleting)
+    })
+}
+
 pub(super) fn has_begun(state: &State, revision: &Revision, phase: Phase) -> bool {
     runs_of(state, revision, phase)
         .iter()
@@ -46,13 +53,19 @@ pub(super) fn has_begun(state: &State, revision: &Revision, phase: Phase) -> boo
 }
 
 /// The objects that hooks are using. A member of the same name comes back once their phase is over, or stuck.
-pub(super) fn objects_in_use(state: &State, revision: &Revision) -> HashSet<ObjectId> {
+pub(super) fn objects_in_use(
+    facts: &Facts,
+    state: &State,
+    revision: &Revision,
+) -> HashSet<ObjectId> {
     let mut runs = current_runs(state, revision);
     if runs.iter().any(|run| has_failed(state, run)) {
         return HashSet::new();
     }
     runs.retain(|run| {
-        state.ledger.hook_run(run.digest).is_some() && sync::last_refusal(state, run).is_none()
+        let is_stuck = sync::last_refusal(state, run).is_some()
+            && sync::check_backoff(facts, state, run).is_err();
+        state.ledger.hook_run(run.digest).is_some() && !is_stuck
     });
     runs.iter().map(|run| run.id.clone()).collect()
 }
@@ -140,9 +153,7 @@ pub(super) fn take_step(
 
 fn start(facts: &Facts, state: &mut State, revision: &Revision, run: &Arc<Member>) -> Decision {
     sync::check_backoff(facts, state, run).map_err(|refused| refused.failure)?;
-    if state.ledger.hook_run(run.digest).is_none() {
-        state.ledger.note_hook(run, HookRun::Starting);
-    }
+    state.ledger.note_hook(run, HookRun::Starting);
     let task = Task::new(
         run,
         revision.digest,
@@ -182,12 +193,12 @@ fn explain_failure(
     let cause = super::pods::explain(state, &run.id, &outcome);
     let way_out = match phase {
         Phase::Pre(Operation::Delete) | Phase::Post(Operation::Delete) => {
-            ", or spec.deletionPolicy to Orphan"
+            ". To go on without it, set spec.deletionPolicy to Orphan"
         }
         _ => "",
     };
     let remedy = format!(
-        "Set the annotation {} to run the phase again{way_out}.",
+        "To run the phase again, use `kubectl bundle reconcile`, or set the annotation {}{way_out}.",
         marks::RECONCILE_AT
     );
     Ok(Failure::permanent(

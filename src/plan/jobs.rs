@@ -82,7 +82,12 @@ pub(super) fn restore_ttls(
     for (id, live) in &facts.observed.seen {
         let is_withheld =
             live.withheld_ttl.is_some() && !live.has_ttl && live.fields.is_some() && !live.deleting;
-        if is_withheld && !is_awaited(state, revision, id, live) && is_due(id) {
+        // A webhook may take the TTL away again.
+        if is_withheld
+            && !state.round.ttl_restored.contains(id)
+            && !is_awaited(state, revision, id, live)
+            && is_due(id)
+        {
             due.push((id.clone(), live.clone()));
         }
     }

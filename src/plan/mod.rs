@@ -66,6 +66,7 @@ pub use sync::{Comparison, Finding, Synced, Task};
 
 use crate::{
     api::{Bundle, Failure, Progress, Reason, Retry, format_time},
+    manifest::Revision,
     status::Report,
 };
 use action::catch;
@@ -106,15 +107,13 @@ fn reconcile(facts: &Facts, state: &mut State) -> Result<Next, Action> {
         .flatten()
         .filter(|_| !admission::must_readmit(facts, &state.ledger));
 
-    // Repairs come first, and need neither the sources nor a valid newest spec. But the ledger of a
-    // bundle that has no finalizer yet may be that of an earlier bundle of its name.
-    if let (Some(revision), true) = (&active, facts.bundle.has_finalizer()) {
+    // Repairs come first, and need neither the sources nor a valid newest spec.
+    if let (Some(revision), true) = (&active, repair::may_go_first(facts)) {
         repair::run(facts, state, revision)?;
     }
     if admission::awaits_sources(facts, state)? {
         return Ok(Next::Wait);
     }
-    rollout::retry_on_request(facts, state, active.as_deref())?;
 
     let mut report = Report::of(facts.bundle);
     report.blocked = catch(admission::admit_newest(facts, state, &mut report))?.err();
@@ -122,8 +121,18 @@ fn reconcile(facts: &Facts, state: &mut State) -> Result<Next, Action> {
         *blocked = revisions::explain_loss(lost, blocked);
     }
 
+    // What a newer revision is about to replace is not run again.
+    let is_newest = |revision: &&Revision| {
+        report
+            .attempted
+            .as_ref()
+            .is_none_or(|newest| newest.digest == revision.digest)
+    };
+    rollout::retry_on_request(facts, state, active.as_deref().filter(is_newest))?;
+
     if let Some(revision) = &active {
         let applied = catch(rollout::advance(facts, state, revision))?;
+        // Again, since the steps may have freed a member from a hook.
         let repairs = repair::run(facts, state, revision)?;
         let pruned = catch(prune::run(facts, state, revision, &mut report))?;
         report.in_force = Some(summary::conclude(

@@ -47,6 +47,7 @@ pub enum Detail {
 pub struct Preview {
     pub id: ObjectId,
     pub action: ChangeAction,
+    pub is_hook: bool,
     pub paths: Vec<String>,
     /// The object before and after, where they were asked for.
     pub before: Option<Value>,
@@ -58,6 +59,7 @@ impl Preview {
         Self {
             id,
             action,
+            is_hook: false,
             paths: Vec::new(),
             before: None,
             after: None,

@@ -65,7 +65,8 @@ pub(super) fn run(
     let is_held_up = report
         .blocked
         .as_ref()
-        .is_some_and(|blocked| blocked.reason != Reason::RolledBack);
+        .is_some_and(|blocked| blocked.reason != Reason::RolledBack)
+        || report.attempted.is_none();
     let is_applied = state.ledger.position() >= Step::Health
         && revision
             .members

@@ -10,7 +10,7 @@ use super::{
     hooks, jobs, need, revisions, sync,
 };
 use crate::{
-    api::{Digest, DriftMode, Failure, Reason},
+    api::{Digest, DriftMode, Failure, READY, Reason},
     manifest::{ApplyMode, Member, Revision},
 };
 use std::{collections::HashSet, sync::Arc};
@@ -31,6 +31,16 @@ struct Guarded<'a> {
     is_audited: bool,
 }
 
+/// Whether members may be repaired before the newest spec has been looked at.
+pub(super) fn may_go_first(facts: &Facts) -> bool {
+    // A fix that was made by hand during a suspension is likely to be in the newest spec.
+    let ready = facts.status.condition(READY);
+    let is_resuming =
+        ready.is_some_and(|ready| ready.reason.as_deref() == Some(Reason::Suspended.as_str()));
+    // The ledger of a bundle that has no finalizer yet may be that of an earlier bundle of its name.
+    facts.bundle.has_finalizer() && !is_resuming
+}
+
 pub(super) fn run(
     facts: &Facts,
     state: &mut State,
@@ -43,7 +53,19 @@ pub(super) fn run(
         ..Repairs::default()
     };
     let previous = load_previous(facts, state, &mut repairs)?;
-    let guarded = guarded(facts, state, revision, &previous);
+    let mut guarded = guarded(facts, state, revision, &previous);
+    let in_use = hooks::objects_in_use(facts, state, revision);
+    for Guarded { member, .. } in
+        guarded.extract_if(.., |guarded| in_use.contains(&guarded.member.id))
+    {
+        repairs.unknown = Some(Failure::waiting(
+            Reason::Progressing,
+            format!(
+                "a hook has the place of {} until its phase is over",
+                member.id
+            ),
+        ));
+    }
     follow_guests(facts, state, &guarded)?;
     let mut tasks = Vec::new();
     for guarded in &guarded {
@@ -138,8 +160,6 @@ fn guarded<'a>(
             }
         }
     }
-    let in_use = hooks::objects_in_use(state, revision);
-    guarded.retain(|guarded| !in_use.contains(&guarded.member.id));
     guarded
 }
 
@@ -216,7 +236,10 @@ fn task_for(
                 format!("not repaired yet: {}", refused.failure),
             ));
         }
-        repairs.failures.push(refused.failure);
+        // Old content that no longer goes in says nothing about the new revision.
+        if state.ledger.is_in_force(guarded.revision) {
+            repairs.failures.push(refused.failure);
+        }
         return None;
     }
     if need != Need::Apply

@@ -74,7 +74,7 @@ pub(super) fn in_force(facts: &Facts, state: &mut State) -> Decision<Option<Arc<
 
 /// Writes the revision to its Secrets even if it has some: they may have been lost.
 pub(super) fn store(facts: &Facts, state: &mut State, revision: &Arc<Revision>) -> Decision {
-    if state.attempts.stored == Some(revision.digest)
+    if state.attempts.stored.contains(&revision.digest)
         && state.ledger.parts_of(revision.digest).is_some()
     {
         state

@@ -8,7 +8,7 @@ use super::{
     prune, revisions,
 };
 use crate::{
-    api::{Failure, Reason, Retry, truncate},
+    api::{Failure, Reason, Retry, marks, truncate},
     manifest::Operation,
     status::{InForce, Report},
 };
@@ -24,8 +24,14 @@ pub(super) fn refuse_rejected(
         return Ok(());
     };
     let is_rejected = rejected.stored.revision == candidate.revision.digest;
-    // Sources that have gone back to the revision in force count as a change of mind.
-    if !facts.bundle.spec.rollback.on_failure
+
+    let is_retry = !state.round.has_seen_request
+        && state
+            .ledger
+            .is_new_request(facts.bundle.annotation(marks::RECONCILE_AT));
+    // Sources that have gone back to the revision in force count as a change of mind too.
+    if is_retry
+        || !facts.bundle.spec.rollback.on_failure
         || !is_rejected && state.ledger.is_in_force(candidate.revision.digest)
     {
         state.ledger.lift_rejection();

@@ -52,7 +52,7 @@ pub(super) fn retry_on_request(
         return Ok(());
     }
     state.ledger.note_request_handled(request);
-    state.ledger.lift_rejection();
+
     if let Some(revision) = revision {
         jobs::rerun_failed(state, revision);
         hooks::restart_failed_phase(facts, state, revision);

@@ -29,8 +29,8 @@ pub struct State {
 pub(super) struct Attempts {
     pub loading: HashMap<Digest, Backoff>,
     pub storing: Backoff,
-    /// The revision that was last written to its Secrets.
-    pub stored: Option<Digest>,
+    /// The revisions that have been written to their Secrets.
+    pub stored: HashSet<Digest>,
     /// By the digest of the plan.
     pub preflights: HashMap<Digest, Preflight>,
     /// By the digest of the content: one object may have an old content, a new one and a hook's.
@@ -56,13 +56,16 @@ pub(super) struct Preflight {
     pub backoff: Backoff,
 }
 
-/// What has been done in this reconcile, so that nothing is done twice in it.
+/// What has been done in this reconcile. The outcome of every action leaves a mark here, in `Attempts`
+/// or in the ledger, which keeps it from being asked for again. That is why a reconcile ends.
 #[derive(Default)]
 pub(super) struct Round {
+    pub actions: usize,
     pub must_observe: bool,
     pub is_confirmed_live: bool,
     pub has_announced: bool,
     pub has_seen_request: bool,
+    pub ttl_restored: HashSet<ObjectId>,
     pub account_is_missing: Option<bool>,
     pub successors_want: Option<Result<HashSet<ObjectId>, Failure>>,
     pub needs_retry: bool,
@@ -164,6 +167,29 @@ impl State {
         events
     }
 
+    /// Ends a reconcile that a bug keeps from ending, long before that could flood the API server.
+    pub fn count_action(&mut self) -> Progress {
+        self.round.actions += 1;
+        let objects: usize = self
+            .revisions
+            .values()
+            .map(|revision| revision.members.len() + revision.hooks.len())
+            .sum();
+        if self.round.actions > 1000 + 10 * objects {
+            return Err(Failure::new(
+                Reason::InternalError,
+                Retry::Seldom,
+                "the reconcile does not end; please report this bug, with the bundle",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether a removal has failed, and is to be tried again.
+    pub fn is_retrying_removal(&self) -> bool {
+        self.attempts.removing.last_failure().is_some()
+    }
+
     /// How many members the revision in force has, if it is loaded.
     pub fn member_count(&self) -> usize {
         let revision = self
@@ -188,6 +214,7 @@ impl State {
                 round.is_confirmed_live = false;
                 round.synced.clear();
                 round.followed.clear();
+                round.actions = 0;
             }
             Outcome::ConfirmedLive => round.is_confirmed_live = true,
             Outcome::AccountIsMissing(is_missing) => round.account_is_missing = Some(is_missing),
@@ -203,7 +230,7 @@ impl State {
             Outcome::Stored(revision, Ok(parts)) => {
                 ledger.note_stored(revision.digest, parts);
                 attempts.storing = Backoff::default();
-                attempts.stored = Some(revision.digest);
+                attempts.stored.insert(revision.digest);
                 attempts.loading.remove(&revision.digest);
                 revisions.insert(revision.digest, revision);
             }
@@ -231,6 +258,7 @@ impl State {
             }
             Outcome::TtlRestored(id, Ok(())) => {
                 attempts.restoring_ttl.remove(&id);
+                round.ttl_restored.insert(id);
             }
             Outcome::TtlRestored(id, Err(failure)) => attempts
                 .restoring_ttl

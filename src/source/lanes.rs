@@ -15,11 +15,11 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    /// The lanes hold `concurrency` fetches together, and at least two.
+    /// The lanes hold `concurrency` fetches together, and a quarter more for tenants that have none.
     pub fn new(concurrency: usize) -> Self {
         Self {
             quick: FairQueue::new(concurrency / 2, concurrency / 4),
-            slow: FairQueue::new(concurrency / 4, 0),
+            slow: FairQueue::new(concurrency / 4, concurrency / 4),
         }
     }
 

@@ -233,3 +233,19 @@ fn a_delete_hook_does_not_hold_up_the_deletion_of_its_namespace() {
     t.sh("kubectl delete namespace $NS --wait=false");
     t.gone("ManifestBundle/app");
 }
+
+#[test]
+fn a_running_delete_hook_does_not_hold_it_up_either() {
+    let t = Test::new();
+    install(
+        &t,
+        json!([
+            config_map("main", "1"),
+            job("backup", "slow").hook("pre-delete", "")
+        ]),
+    );
+    t.delete("ManifestBundle/app");
+    t.fails("app", "Deleting", &["backup"]);
+    t.sh("kubectl delete namespace $NS --wait=false");
+    t.gone("ManifestBundle/app");
+}

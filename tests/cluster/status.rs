@@ -85,3 +85,20 @@ fn a_suspended_bundle_is_left_alone_until_it_is_resumed() {
     t.install("app", json!({"resources": [config_map("a", "3")]}));
     assert_eq!(t.get("ConfigMap/a")["data"]["key"], "3");
 }
+
+#[test]
+fn a_fix_made_during_a_suspension_is_not_undone_on_the_way_to_its_commit() {
+    let t = Test::new();
+    t.install("app", json!({"resources": [config_map("a", "broken")]}));
+    t.sh("kubectl bundle suspend app");
+    t.fails("app", "Suspended", &[]);
+    t.patch("ConfigMap/a", json!({"data": {"key": "fixed"}}));
+    t.patch(
+        "ManifestBundle/app",
+        json!({"spec": {"resources": [config_map("a", "fixed")]}}),
+    );
+    let audit = Audit::from_now(t.plane);
+    t.sh("kubectl bundle resume app");
+    t.ready("app");
+    assert_eq!(t.member_writes(&audit), ["patch configmaps/a"]);
+}

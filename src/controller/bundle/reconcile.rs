@@ -27,6 +27,7 @@ async fn reconcile(live: &Live<'_>, session: &mut Session) -> Result<Option<Repo
                         .with_clock(|clock| session.state.record(outcome, &live.bundle, clock));
                 }
                 live.check_current()?;
+                session.state.count_action()?;
                 continue;
             }
             Next::LetGo => return ledger::let_go(live, session).await.map(|()| None),

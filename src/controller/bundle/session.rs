@@ -138,7 +138,9 @@ impl Session {
     pub fn end(&mut self) -> Option<Instant> {
         self.state.end_round();
         self.resolver.set_catalog(self.state.catalog());
-        self.successors.sweep();
+        if !self.state.is_retrying_removal() {
+            self.successors.sweep();
+        }
         self.timer.wake_at.take()
     }
 

@@ -3,6 +3,7 @@
 use super::{HookRun, Ledger, Rollout};
 use crate::{
     api::Digest,
+    health::Health,
     manifest::{Member, Operation, Phase, Revision},
     plan::Step,
 };
@@ -34,11 +35,17 @@ impl Ledger {
         let (None, Some(entry)) = (&self.rollout, self.in_force()) else {
             return;
         };
+        // With `wait: false`, the release counted a revision as proven while its last hook was still running.
+        let is_over = |hook: &Member| {
+            self.last_receipt(hook)
+                .is_none_or(|receipt| receipt.outcome.as_ref().is_some_and(Health::is_healthy))
+        };
+        let is_finished = entry.is_proven && revision.hooks.iter().all(|hook| is_over(hook));
         let (operation, position) = match (is_deleting, self.delete_hooks_done) {
             (true, None) => (Operation::Delete, Step::default()),
             (true, Some(DeleteHooksDone::BeforeDelete)) => (Operation::Delete, Step::RemoveMembers),
             (true, Some(DeleteHooksDone::AfterDelete)) => (Operation::Delete, Step::RemoveAll),
-            (false, _) if entry.is_proven => (entry.operation, Step::Health),
+            (false, _) if is_finished => (entry.operation, Step::Health),
             (false, _) => (entry.operation, Step::default()),
         };
         let mut rollout = Rollout {

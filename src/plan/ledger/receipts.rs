@@ -131,6 +131,7 @@ impl Ledger {
 
     pub(super) fn displace(&mut self, hook: &Member) {
         if let Some(receipt) = self.receipts.get_mut(&hook.key) {
+            self.must_be_saved |= !receipt.is_displaced;
             receipt.is_displaced = true;
         }
     }

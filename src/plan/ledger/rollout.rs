@@ -133,11 +133,14 @@ impl Ledger {
         if state == HookRun::Starting {
             self.displace(run);
         }
+        let Some(rollout) = &mut self.rollout else {
+            return;
+        };
+        let before = rollout
+            .hooks
+            .insert(run.digest.fingerprint(), state.clone());
         // A start must be stored before the object is written, and an outcome before it is deleted.
-        self.must_be_saved |= state != HookRun::Running;
-        if let Some(rollout) = &mut self.rollout {
-            rollout.hooks.insert(run.digest.fingerprint(), state);
-        }
+        self.must_be_saved |= state != HookRun::Running && before != Some(state);
     }
 
     /// Goes back to the first hook of a phase that has failed.

@@ -21,6 +21,7 @@ enum Event {
     Refuse(usize),
     Crash(usize),
     Request,
+    Approve,
     PassTime(u64),
 }
 
@@ -79,6 +80,7 @@ fn event() -> impl Strategy<Value = Event> {
         2 => (1..4usize).prop_map(Event::Refuse),
         3 => (1..15usize).prop_map(Event::Crash),
         1 => Just(Event::Request),
+        3 => Just(Event::Approve),
         1 => (1..900u64).prop_map(Event::PassTime),
     ]
 }
@@ -106,6 +108,7 @@ fn live_through(world: &mut World, events: Vec<Event>) {
             Event::Refuse(count) => world.refusals = count,
             Event::Crash(after) => world.crash_after = Some(after),
             Event::Request => world.request_reconcile(),
+            Event::Approve => world.approve(),
             Event::PassTime(seconds) => world.pass_time(Duration::from_secs(seconds)),
         }
         world.reconcile();
@@ -118,13 +121,17 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(13), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn every_history_settles_on_the_last_revision(events in prop::collection::vec(event(), 0..30), last in objects(), rolls_back: bool, waits: bool) {
-        let mut world = World::new(json!({"wait": waits, "historyLimit": 1, "rollback": {"onFailure": rolls_back}}));
+    fn every_history_settles_on_the_last_revision(events in prop::collection::vec(event(), 0..30), last in objects(), rolls_back: bool, waits: bool, approval in select(&["Automatic", "Manual"][..])) {
+        let mut world = World::new(json!({"approval": approval, "wait": waits, "historyLimit": 1, "rollback": {"onFailure": rolls_back}}));
         live_through(&mut world, events);
         let revision = world.want(&last);
         world.settle();
-        world.request_reconcile();
-        world.settle();
+        for _ in 0..2 {
+            world.approve();
+            world.settle();
+            world.request_reconcile();
+            world.settle();
+        }
 
         prop_assert!(world.verdict().is_ok(), "{:?}", world.verdict());
         for member in revision.members.iter().filter(|member| !member.runs_once()) {

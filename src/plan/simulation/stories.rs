@@ -4,12 +4,7 @@ use super::{
     objects::{Annotate, claim, config_map, id, job},
     world::World,
 };
-use crate::{
-    api::{Reason, marks},
-    health::Health,
-    plan::Step,
-    status::Drift,
-};
+use crate::{api::Reason, health::Health, plan::Step, status::Drift};
 use serde_json::{Value, json};
 
 fn installed(spec: Value, objects: &[Value]) -> World {
@@ -207,8 +202,7 @@ fn nothing_is_written_before_its_own_plan_is_approved() {
     let mut world = World::new(json!({"approval": "Manual"}));
     world.want(&[config_map("main", 1)]);
     assert_eq!(world.settle(), [""; 0]);
-    let plan = world.report.take().unwrap().plan.unwrap().revision;
-    world.annotate(marks::APPROVE, plan);
+    world.approve();
     assert_eq!(world.settle(), ["create ConfigMap main"]);
     world.want(&[config_map("main", 2)]);
     assert_eq!(world.settle(), [""; 0]);
@@ -255,4 +249,30 @@ fn a_failed_delete_hook_holds_the_deletion_unless_the_members_are_orphaned() {
         ["release ConfigMap main", "release Job backup"]
     );
     assert!(world.is_gone);
+}
+
+#[test]
+fn a_revision_is_rolled_back_while_a_newer_one_waits_for_approval() {
+    let mut world = installed(
+        json!({"rollback": {"onFailure": true}}),
+        &[config_map("main", 1)],
+    );
+    world.want(&[config_map("main", 2), job("check", 1)]);
+    world.reconcile();
+    world.spec["approval"] = "Manual".into();
+    world.want(&[config_map("main", 3)]);
+    assert_eq!(fail_jobs(&mut world), ["update ConfigMap main"]);
+    assert_eq!(reason(&world), Reason::AwaitingApproval);
+}
+
+#[test]
+fn a_request_does_not_run_a_failed_hook_again_whose_fix_is_waiting() {
+    let mut world = World::new(json!({}));
+    world.want(&[job("migrate", 1).hook("pre-install", "")]);
+    world.reconcile();
+    fail_jobs(&mut world);
+    world.spec["approval"] = "Manual".into();
+    world.want(&[job("migrate", 2).hook("pre-install", "")]);
+    world.request_reconcile();
+    assert_eq!(world.reconcile(), [""; 0]);
 }

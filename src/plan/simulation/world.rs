@@ -83,6 +83,13 @@ impl World {
         self.state.forget_attempts();
     }
 
+    /// Approves the plan that waits, if any.
+    pub fn approve(&mut self) {
+        if let Some(plan) = self.report.as_ref().and_then(|report| report.plan.clone()) {
+            self.annotate(marks::APPROVE, plan.revision);
+        }
+    }
+
     pub fn request_reconcile(&mut self) {
         self.annotate(marks::RECONCILE_AT, self.round);
     }
