@@ -1,4 +1,4 @@
-.PHONY: demo demo-stop test upgrade-test faults fuzz bench crds
+.PHONY: demo demo-stop test upgrade-test charts faults fuzz bench crds
 
 demo:
 	@hack/demo.sh
@@ -10,10 +10,13 @@ test:
 	hack/tools-test.sh
 	hack/tools.sh test >/dev/null
 	hack/sshd-setup.sh
-	cargo test --locked -- $(if $(BUNDLE_CORPUS),--include-ignored --skip released_controller)
+	cargo test --locked -- $(if $(BUNDLE_CORPUS),--include-ignored --skip released_controller --skip every_chart)
 
 upgrade-test:
 	hack/upgrade-test.sh
+
+charts:
+	cargo test --locked --test cluster helm::differential -- --include-ignored --nocapture --test-threads=1
 
 faults:
 	BUNDLE_FAULT_STEPS=$${BUNDLE_FAULT_STEPS:-1000} cargo test --locked --test cluster faults:: -- --nocapture

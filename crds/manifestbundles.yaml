@@ -574,6 +574,11 @@ spec:
                 description: Going back to a stored revision.
                 nullable: true
                 properties:
+                  hooks:
+                    description: >-
+                      Run the `pre-rollback` and `post-rollback` hooks of the revision that a
+                      rollback or a pin goes back to.
+                    type: boolean
                   onFailure:
                     description: >-
                       Replace a revision that fails to apply, or to become healthy within `timeout`,
@@ -699,11 +704,65 @@ spec:
                     helm:
                       description: Render with `helm template`.
                       properties:
+                        lookup:
+                          description: >-
+                            What the chart's `lookup` does. `Read` reads as the bundle's account when the
+                            chart is rendered, `Watch` also renders again when what it read changes, and
+                            `Disabled` finds nothing. Unset is `Read`, except that a forbidden read finds nothing,
+                            with a warning.
+                          enum:
+                          - Read
+                          - Watch
+                          - Disabled
+                          type: string
                         releaseName:
                           description: "`.Release.Name`. Default: the bundle's name."
                           maxLength: 53
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
+                        repositories:
+                          description: >-
+                            How to reach the repositories of dependencies, where they need more than their
+                            URL.
+                          items:
+                            properties:
+                              insecure:
+                                description: Speak plain HTTP to an OCI repository.
+                                type: boolean
+                              secretRef:
+                                description: As for a `chart` source.
+                                properties:
+                                  name:
+                                    description: Its name, in the bundle's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              url:
+                                description: This holds for the repositories at this URL or below it.
+                                pattern: ^(https?|oci)://[^/]
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          maxItems: 32
+                          type: array
+                        skipCrds:
+                          description: Leave out the files in `crds/`.
+                          type: boolean
+                        skipHooks:
+                          description: Leave out the hooks, but for the tests.
+                          type: boolean
+                        skipSchemaValidation:
+                          description: Do not check the values against the chart's schema.
+                          type: boolean
+                        tests:
+                          description: >-
+                            Run the chart's test hooks after each install and upgrade. One that fails fails
+                            the revision.
+                          type: boolean
                         values:
                           description: Values, which win over `valuesFrom`.
                           type: object
@@ -766,8 +825,8 @@ spec:
                                 type: object
                               targetPath:
                                 description: >-
-                                  Where to put the value, such as `db.host`; write a dot in a key as `\.`.
-                                  Without it, a key is read as YAML.
+                                  Where to put the value, such as `db.host` or `users[0].name`; write a dot in a
+                                  key as `\.`. Without it, a key is read as YAML.
                                 maxLength: 128
                                 minLength: 1
                                 type: string
@@ -1189,8 +1248,8 @@ spec:
                       type: object
                     targetPath:
                       description: >-
-                        Where to put the value, such as `db.host`; write a dot in a key as `\.`.
-                        Without it, a key is read as YAML.
+                        Where to put the value, such as `db.host` or `users[0].name`; write a dot in a
+                        key as `\.`. Without it, a key is read as YAML.
                       maxLength: 128
                       minLength: 1
                       type: string

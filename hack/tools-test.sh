@@ -60,7 +60,7 @@ for a, machine in ("amd64", "x86_64"), ("arm64", "arm64"):
     for v in "1.34.3", "1.30.3":
         for p in "kube-apiserver", "kube-controller-manager", "kubectl":
             publish(f"dl.k8s.io/release/v{v}/bin/linux/{a}/{p}", None, f"{p} {a} {v}", ".sha256", bare=True)
-    publish(f"get.helm.sh/helm-v3.19.0-linux-{a}.tar.gz", f"linux-{a}/helm", f"helm {a}", ".sha256sum")
+    publish(f"get.helm.sh/helm-v4.2.0-linux-{a}.tar.gz", f"linux-{a}/helm", f"helm {a}", ".sha256sum")
     publish(github("etcd-io/etcd", f"v3.4.16/etcd-v3.4.16-linux-{a}.tar.gz"),
             f"etcd-v3.4.16-linux-{a}/etcd", f"etcd {a}", "SHA256SUMS")
     publish(github("kubernetes-sigs/kustomize", f"kustomize/v5.8.1/kustomize_v5.8.1_linux_{a}.tar.gz"),

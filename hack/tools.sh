@@ -18,6 +18,7 @@ micromamba, mamba or conda is on PATH, else from their makers' release downloads
   BUNDLE_TOOLS_HOME    where to install (default: .local/tools in the project)
   BUNDLE_TOOLS_MIRROR  download https://HOST/PATH from MIRROR/HOST/PATH
   KUBERNETES_VERSION   another Kubernetes release, such as 1.30.3
+  HELM_VERSION         another Helm release, such as 3.19.0
 TEXT
 }
 
@@ -31,7 +32,7 @@ pin() {
     kube-apiserver | kube-controller-manager) package=kubernetes-server version=$kubernetes ;;
     kubectl) package=kubernetes-client version=$kubernetes ;;
     etcd) version=3.4.16 ;;
-    helm) package=kubernetes-helm version=3.19.0 ;;
+    helm) package=kubernetes-helm version=$helm ;;
     kustomize) version=5.8.1 ;;
     weed) package=seaweedfs version=4.18 ;;
     oras) version=1.2.3 ;;
@@ -247,6 +248,9 @@ fi
 kubernetes=${KUBERNETES_VERSION:-1.34.3}
 kubernetes=${kubernetes#v}
 [[ $kubernetes =~ ^[0-9]+\.[0-9]+\.[0-9]+$ ]] || die "KUBERNETES_VERSION must be a full version such as 1.30.3, not '$kubernetes'."
+pinned_helm=4.2.0
+helm=${HELM_VERSION:-$pinned_helm}
+[[ $helm =~ ^[0-9]+\.[0-9]+\.[0-9]+$ ]] || die "HELM_VERSION must be a full version such as 3.19.0, not '$helm'."
 
 home=${BUNDLE_TOOLS_HOME:-$(dirname -- "${BASH_SOURCE[0]}")/../.local/tools}
 mkdir -p -- "$home" || die "cannot create $home. Name a writable folder in BUNDLE_TOOLS_HOME."
@@ -261,6 +265,7 @@ done
 [[ -z $missing ]] || install_missing
 
 bin=$home/kubernetes-$kubernetes
+[[ $helm == "$pinned_helm" ]] || bin=$bin-helm-$helm
 mkdir -p "$bin"
 for program in $programs; do
   pin "$program"

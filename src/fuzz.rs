@@ -57,7 +57,7 @@ fn finish(spec: &Value, text: &[u8]) {
     if let Ok(bundle) = serde_json::from_value::<api::Bundle>(
         json!({"metadata": {"name": "a", "namespace": "b"}, "spec": spec}),
     ) && documents.add_file("f", text).is_ok()
-        && let Ok(revision) = render::finish(
+        && let Ok(render::Finished { revision, .. }) = render::finish(
             &bundle,
             documents.list,
             &Default::default(),

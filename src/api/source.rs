@@ -301,6 +301,41 @@ pub struct Helm {
     /// Values from the cluster, which win over `valuesFiles`. Later ones win.
     #[schemars(length(max = 32))]
     pub values_from: Vec<ValuesSource>,
+    /// What the chart's `lookup` does. `Read` reads as the bundle's account when the chart is rendered, `Watch` also
+    /// renders again when what it read changes, and `Disabled` finds nothing. Unset is `Read`, except that a forbidden
+    /// read finds nothing, with a warning.
+    pub lookup: Option<LookupMode>,
+    /// Run the chart's test hooks after each install and upgrade. One that fails fails the revision.
+    pub tests: bool,
+    /// Leave out the files in `crds/`.
+    pub skip_crds: bool,
+    /// Leave out the hooks, but for the tests.
+    pub skip_hooks: bool,
+    /// Do not check the values against the chart's schema.
+    pub skip_schema_validation: bool,
+    /// How to reach the repositories of dependencies, where they need more than their URL.
+    #[schemars(length(max = 32))]
+    pub repositories: Vec<Repository>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum LookupMode {
+    Read,
+    Watch,
+    Disabled,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Repository {
+    /// This holds for the repositories at this URL or below it.
+    #[schemars(pattern("^(https?|oci)://[^/]"))]
+    pub url: String,
+    /// As for a `chart` source.
+    pub secret_ref: Option<NameRef>,
+    /// Speak plain HTTP to an OCI repository.
+    #[serde(default)]
+    pub insecure: bool,
 }
 
 /// Values from an object in the bundle's namespace. A change renders again at once.
@@ -314,7 +349,7 @@ pub struct ValuesSource {
     pub secret: Option<KeyRef>,
     /// The `status.outputs` of another bundle.
     pub bundle: Option<KeyRef>,
-    /// Where to put the value, such as `db.host`; write a dot in a key as `\.`. Without it, a key is read as YAML.
+    /// Where to put the value, such as `db.host` or `users[0].name`; write a dot in a key as `\.`. Without it, a key is read as YAML.
     #[schemars(length(min = 1, max = 128))]
     pub target_path: Option<String>,
     /// Go on where the object or the key is missing.

@@ -314,6 +314,8 @@ pub enum Approval {
 pub struct Rollback {
     /// Replace a revision that fails to apply, or to become healthy within `timeout`, by the last healthy one.
     pub on_failure: bool,
+    /// Run the `pre-rollback` and `post-rollback` hooks of the revision that a rollback or a pin goes back to.
+    pub hooks: bool,
     /// Keep this revision of `status.history` in force, whatever the sources say. Its first 7 digits will do.
     #[schemars(pattern("^[0-9a-f]{7,32}$"))]
     pub to_revision: Option<String>,

@@ -3,13 +3,13 @@
 use super::{
     Connection, DONE, Error, Outcome,
     diff::Changes,
-    output::{Output, age, emit, paragraph, short, table},
+    output::{Output, age, confirm, emit, paragraph, short, table},
     snapshot::Snapshot,
     wait::Waiting,
 };
 use crate::api::{Bundle, HistoryEntry, RevisionOutcome, marks, truncate};
+use crate::plan::Candidate;
 use serde_json::json;
-use std::io::IsTerminal;
 
 /// Show the whole diff of the change that waits for approval.
 #[derive(clap::Args)]
@@ -85,8 +85,11 @@ async fn changes_of(snapshot: &Snapshot, plan: &str) -> Result<Changes, Error> {
                 .into(),
         )
     })?;
-    let revision = snapshot.load(stored.revision).await?;
-    let changes = Changes::of(snapshot, &revision).await?;
+    let candidate = Candidate {
+        revision: snapshot.load(stored.revision).await?,
+        stored: stored.clone(),
+    };
+    let changes = Changes::of(snapshot, &candidate).await?;
     if changes.plan == plan {
         Ok(changes)
     } else {
@@ -132,21 +135,7 @@ impl Approve {
             } else {
                 eprint!("{text}")
             }
-            eprint!("Approve? [y/N] ");
-            let answer = std::io::stdin()
-                .lines()
-                .next()
-                .and_then(Result::ok)
-                .unwrap_or_default();
-            if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-                let hint = if std::io::stdin().is_terminal() {
-                    ""
-                } else {
-                    "; in a script, use --yes"
-                };
-                eprint!("{}", if answer.is_empty() { "\n" } else { "" });
-                return Err(Error::Failed(format!("nothing was approved{hint}")));
-            }
+            confirm("Approve?", "nothing was approved")?;
         }
         connection
             .patch_bundle(

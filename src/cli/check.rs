@@ -7,7 +7,7 @@ use super::{
     output::{Output, paint, paragraph, tone_of},
     rbac::{self, Right},
     render::Rendered,
-    snapshot::Snapshot,
+    snapshot::{self, Snapshot, Viewer},
 };
 use crate::{
     api::{self, Timestamp, marks, text},
@@ -177,16 +177,17 @@ async fn crd(api: &Api) -> Finding {
 }
 
 async fn rights(snapshot: Snapshot) -> Finding {
-    let (revision, bundle) = (snapshot.desired().await?, snapshot.given.bundle.clone());
+    let candidate = snapshot::desired(&snapshot.given, Some(&snapshot), Viewer::User).await?;
+    let bundle = snapshot.given.bundle.clone();
     let account = snapshot
         .home
         .api
         .impersonating(&bundle.key.namespace, bundle.spec.account());
-    let needed = rbac::needed(&Rendered {
-        given: snapshot.given.clone(),
-        revision,
-        snapshot: Some(snapshot),
-    })
+    let needed = rbac::needed(&Rendered::new(
+        snapshot.given.clone(),
+        candidate,
+        Some(snapshot),
+    ))
     .await;
     let answers: Vec<_> = stream::iter(&needed)
         .map(|right| async { is_allowed(&account, right).await })

@@ -1,22 +1,21 @@
 //! `create`.
 
 use super::{
-    Connection, DONE, Error, MANAGER, Outcome, connection::Flags, input, output::Output,
-    pack::Contents, wait::Waiting,
+    Connection, DONE, Error, MANAGER, Outcome,
+    connection::Flags,
+    input,
+    output::Output,
+    pack::{Contents, FILES_OF},
+    wait::Waiting,
 };
 use crate::{
-    api::{self, Digest, marks, text},
+    api::{self, marks, text},
     cluster::{Address, ApiError, Deletion, Kind, PatchKind, Query},
     manifest::yaml,
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
+
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
-
-/// Labels the ConfigMaps and Secrets that hold a bundle's packed files.
-const FILES_OF: &str = "manifestbundle.dev/files-of";
-/// An object holds at most 1 MiB.
-const PART_SIZE: usize = 700 << 10;
 
 /// Make a bundle from files, or update the one that this made before.
 #[derive(clap::Args)]
@@ -128,20 +127,13 @@ impl Create {
         if let Some(inline) = contents.as_inline() {
             return Ok(json!({"inline": inline}));
         }
-        let mut source = json!({});
-        if let Some(root) = contents.root.clone() {
-            source["path"] = if root.is_empty() {
-                ".".into()
-            } else {
-                root.as_str().into()
-            };
-            for (index, file) in self
-                .values
-                .iter()
-                .enumerate()
-                .filter(|_| contents.tree.find(&root, "Chart.yaml").is_some())
-                .collect::<Vec<_>>()
-            {
+        let mut values_files = Vec::new();
+        if let Some(root) = contents
+            .root
+            .clone()
+            .filter(|root| contents.tree.find(root, "Chart.yaml").is_some())
+        {
+            for (index, file) in self.values.iter().enumerate() {
                 let (name, content) = (format!("values-given-{index}.yaml"), input::read(file)?);
                 yaml::read_single(&content)
                     .map_err(|error| Error::Failed(format!("{}, {error}", file.display())))?;
@@ -150,37 +142,12 @@ impl Create {
                     .insert(&format!("./{root}/{name}"), content.into())?;
                 // Values are where a chart's passwords usually are.
                 contents.has_secrets = true;
-                source["helm"]["valuesFiles"] = api::items(&source["helm"]["valuesFiles"])
-                    .iter()
-                    .cloned()
-                    .chain([name.into()])
-                    .collect();
+                values_files.push(name);
             }
         }
-        let archive = contents
-            .archive()
-            .map_err(|error| Error::Failed(format!("cannot pack {}: {error}", path.display())))?;
-        let (kind, origin, field) = if contents.has_secrets {
-            ("Secret", "secret", "data")
-        } else {
-            ("ConfigMap", "configMap", "binaryData")
-        };
-        // Named by their content, so that the bundle switches from the old parts to the new at one stroke.
-        let (label, hash, mut names) = (
-            marks::label_value(&self.name),
-            Digest::of([&archive]).prefix(10),
-            Vec::new(),
-        );
-        for (index, chunk) in archive.chunks(PART_SIZE).enumerate() {
-            let name = format!("{label}-files-{hash}-{index}");
-            let metadata =
-                json!({"name": name, "namespace": namespace, "labels": {FILES_OF: label}});
-            parts.push(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {"files.tgz": BASE64_STANDARD.encode(chunk)}}));
-            names.push(name);
-        }
-        source[origin]["name"] = names.remove(0).into();
-        if !names.is_empty() {
-            source[origin]["continuedIn"] = names.into();
+        let mut source = contents.into_source(&self.name, namespace, parts)?;
+        if !values_files.is_empty() {
+            source["helm"]["valuesFiles"] = values_files.into();
         }
         Ok(source)
     }

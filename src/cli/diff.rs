@@ -9,9 +9,9 @@ use super::{
 use crate::{
     api::{ChangeAction, marks, to_yaml},
     cluster::Address,
-    manifest::{Revision, comparable, pointer},
+    manifest::{comparable, pointer},
     pipeline::preflight,
-    plan::{self, Detail, Fate, Preview},
+    plan::{self, Candidate, Detail, Fate, Preview},
 };
 use serde_json::{Value, json};
 use std::process::ExitCode;
@@ -30,7 +30,7 @@ impl Diff {
         let mut all = Changes::default();
         for given in self.files.read(&connection.namespace)? {
             let snapshot = Snapshot::open(connection, given).await?;
-            let changes = Changes::of(&snapshot, &*snapshot.desired().await?).await?;
+            let changes = Changes::of(&snapshot, &snapshot.desired().await?).await?;
             all.list.extend(changes.list);
             all.holds.extend(changes.holds);
             all.notes.extend(changes.notes);
@@ -59,12 +59,13 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub async fn of(snapshot: &Snapshot, revision: &Revision) -> Result<Self, Error> {
+    pub async fn of(snapshot: &Snapshot, candidate: &Candidate) -> Result<Self, Error> {
+        let revision = &candidate.revision;
         let (seen, spec) = (
             snapshot.observe(revision).await?,
             &snapshot.given.bundle.spec,
         );
-        let check = snapshot.proposal(revision, &seen).check(Detail::Objects);
+        let check = snapshot.proposal(candidate, &seen).check(Detail::Objects);
         let mut previews = preflight(&snapshot.given.bundle, &snapshot.target, &check).await?;
         let removals = plan::prunable(&seen, revision, spec);
         for removal in &removals {

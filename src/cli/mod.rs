@@ -7,6 +7,7 @@ mod completion;
 mod connection;
 mod create;
 mod diff;
+mod import;
 mod input;
 mod install;
 mod output;
@@ -49,6 +50,7 @@ enum Command {
     Uninstall(install::Uninstall),
     Check(check::Check),
     Create(create::Create),
+    Import(import::Import),
     Render(render::Render),
     Rbac(rbac::Rbac),
     Diff(diff::Diff),
@@ -137,6 +139,7 @@ async fn run(command: Command, flags: connection::Flags) -> Outcome {
         Command::Uninstall(command) => command.run(&connect().await?).await,
         Command::Check(command) => command.run(&connect().await?).await,
         Command::Create(command) => command.run(&flags).await,
+        Command::Import(command) => command.run(&connect().await?).await,
         Command::Render(command) => command.run(&flags).await,
         Command::Rbac(command) => command.run(&flags).await,
         Command::Diff(command) => command.run(&connect().await?).await,

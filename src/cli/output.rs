@@ -211,3 +211,23 @@ pub fn short(revision: Option<&String>) -> String {
         .map(|revision| revision.chars().take(12).collect())
         .unwrap_or_default()
 }
+
+/// Asks on the terminal. `otherwise` says what did not happen, for any answer but yes.
+pub fn confirm(question: &str, otherwise: &str) -> Result<(), super::Error> {
+    eprint!("{question} [y/N] ");
+    let answer = std::io::stdin()
+        .lines()
+        .next()
+        .and_then(Result::ok)
+        .unwrap_or_default();
+    if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+        return Ok(());
+    }
+    let hint = if std::io::stdin().is_terminal() {
+        ""
+    } else {
+        "; in a script, use --yes"
+    };
+    eprint!("{}", if answer.is_empty() { "\n" } else { "" });
+    Err(super::Error::Failed(format!("{otherwise}{hint}")))
+}

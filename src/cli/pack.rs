@@ -2,17 +2,23 @@
 
 use super::{Error, input};
 use crate::{
-    api::{Failure, KIND, items, text},
+    api::{Digest, Failure, KIND, items, marks, text},
     manifest::{Documents, yaml},
-    render::{Layout, Renderer, Tree, TreeError, kustomize},
-    source::unpack_into,
+    render::{Layout, Metadata, Renderer, Tree, TreeError, kustomize},
+    source::{pack, unpack_into},
 };
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
 use std::{
     collections::BTreeSet,
     io,
     path::{Path, PathBuf},
 };
 
+/// Labels the ConfigMaps and Secrets that hold a bundle's packed files.
+pub const FILES_OF: &str = "manifestbundle.dev/files-of";
+/// An object holds at most 1 MiB.
+const PART_SIZE: usize = 700 << 10;
 const MAX_FOLDER_DEPTH: usize = 40;
 
 pub struct Contents {
@@ -45,10 +51,7 @@ impl Contents {
             path.into()
         };
         let root = if folder.join("Chart.yaml").is_file() {
-            add_folder(&mut tree, &folder, Path::new(""), &|name| {
-                hidden_name(name).is_none_or(|name| name == ".helmignore")
-            })?;
-            Some(String::new())
+            Some(add_chart(&mut tree, &folder)?)
         } else if is_kustomization(&folder) {
             Some(add_kustomization(&mut tree, &folder)?)
         } else if folder.is_dir() {
@@ -103,19 +106,57 @@ impl Contents {
             .then(|| Vec::from_iter(texts.iter().map(|(_, text)| text.as_ref())).join("---\n"))
     }
 
-    /// The same files always give the same bytes.
-    pub fn archive(&self) -> io::Result<Vec<u8>> {
-        let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(
+    /// Gives the source, and adds the objects that hold its files to `parts`.
+    pub fn into_source(
+        self,
+        bundle: &str,
+        namespace: &str,
+        parts: &mut Vec<Value>,
+    ) -> Result<Value, Error> {
+        let archive = pack(&self.tree)
+            .map_err(|error| Error::Failed(format!("cannot pack the files: {error}")))?;
+        let (kind, origin, field) = if self.has_secrets {
+            ("Secret", "secret", "data")
+        } else {
+            ("ConfigMap", "configMap", "binaryData")
+        };
+        // Named by their content, so that the bundle switches from the old parts to the new at one stroke.
+        let (label, hash, mut names) = (
+            marks::label_value(bundle),
+            Digest::of([&archive]).prefix(10),
             Vec::new(),
-            flate2::Compression::default(),
-        ));
-        for (name, content) in self.tree.below("") {
-            let mut header = tar::Header::new_gnu();
-            header.set_size(content.len() as u64);
-            header.set_mode(0o644);
-            builder.append_data(&mut header, name, &content[..])?;
+        );
+        for (index, chunk) in archive.chunks(PART_SIZE).enumerate() {
+            let name = format!("{label}-files-{hash}-{index}");
+            let metadata =
+                json!({"name": name, "namespace": namespace, "labels": {FILES_OF: label}});
+            parts.push(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {"files.tgz": BASE64_STANDARD.encode(chunk)}}));
+            names.push(name);
         }
-        builder.into_inner()?.finish()
+        let mut source = json!({origin: {"name": names.remove(0)}});
+        if !names.is_empty() {
+            source[origin]["continuedIn"] = names.into();
+        }
+        if let Some(root) = self.root {
+            source["path"] = if root.is_empty() {
+                ".".into()
+            } else {
+                root.into()
+            };
+        }
+        Ok(source)
+    }
+
+    /// For a chart at the top of the tree.
+    pub fn of_chart(tree: Tree) -> Self {
+        let has_secrets = tree
+            .below("")
+            .any(|(name, content)| may_make_secrets(name, content));
+        Self {
+            tree,
+            root: Some(String::new()),
+            has_secrets,
+        }
     }
 }
 
@@ -181,11 +222,39 @@ fn add_folder(
     Ok(())
 }
 
+/// A chart comes with the charts that it names by `file://`. Gives its place among them.
+fn add_chart(tree: &mut Tree, chart: &Path) -> Result<String, Error> {
+    let chart = canonical(chart)?;
+    let is_packed = |name: &str| hidden_name(name).is_none_or(|name| name == ".helmignore");
+    let (mut folders, mut pending) = (BTreeSet::new(), vec![chart.clone()]);
+    while let Some(folder) = pending.pop() {
+        if folders.insert(folder.clone()) {
+            let mut files = Tree::default();
+            add_folder(&mut files, &folder, Path::new(""), &is_packed)?;
+            let metadata =
+                Metadata::of(&files, "").map_err(|failure| failure.at(folder.display()))?;
+            let missing = metadata
+                .dependencies()
+                .iter()
+                .filter(|dependency| !dependency.is_vendored(&files, ""));
+            for path in
+                missing.filter_map(|dependency| dependency.repository.strip_prefix("file://"))
+            {
+                pending.push(canonical(&folder.join(path))?);
+            }
+        }
+    }
+    add_folders(tree, &chart, &folders, &is_packed)
+}
+
+fn canonical(path: &Path) -> Result<PathBuf, Error> {
+    path.canonicalize()
+        .map_err(|error| Error::Failed(format!("cannot read {}: {error}", path.display())))
+}
+
 /// An overlay comes with the bases that it names. Gives its place among them.
 fn add_kustomization(tree: &mut Tree, overlay: &Path) -> Result<String, Error> {
-    let overlay = overlay
-        .canonicalize()
-        .map_err(|error| Error::Failed(format!("cannot read {}: {error}", overlay.display())))?;
+    let overlay = canonical(overlay)?;
     let (mut folders, mut pending) = (BTreeSet::new(), vec![overlay.clone()]);
     let mut mentioned = String::new();
     while let Some(folder) = pending.pop() {
@@ -204,10 +273,22 @@ fn add_kustomization(tree: &mut Tree, overlay: &Path) -> Result<String, Error> {
             pending.extend(named.filter(|path| path.is_dir()));
         }
     }
-    let top = overlay
+    add_folders(tree, &overlay, &folders, &|name| {
+        hidden_name(name).is_none_or(|name| mentioned.contains(name))
+    })
+}
+
+/// Adds the folders as they lie to each other, and gives the place of `main` among them.
+fn add_folders(
+    tree: &mut Tree,
+    main: &Path,
+    folders: &BTreeSet<PathBuf>,
+    wanted: &dyn Fn(&str) -> bool,
+) -> Result<String, Error> {
+    let top = main
         .ancestors()
         .find(|top| folders.iter().all(|folder| folder.starts_with(top)))
-        .unwrap_or(&overlay);
+        .unwrap_or(main);
     let within = |folder: &Path| {
         folder
             .strip_prefix(top)
@@ -219,9 +300,7 @@ fn add_kustomization(tree: &mut Tree, overlay: &Path) -> Result<String, Error> {
             .iter()
             .any(|outer| outer != *folder && folder.starts_with(outer))
     }) {
-        add_folder(tree, folder, &within(folder), &|name| {
-            hidden_name(name).is_none_or(|name| mentioned.contains(name))
-        })?;
+        add_folder(tree, folder, &within(folder), wanted)?;
     }
-    Ok(within(&overlay).to_string_lossy().into())
+    Ok(within(main).to_string_lossy().into())
 }

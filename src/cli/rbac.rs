@@ -5,9 +5,10 @@ use super::{
     connection::Flags,
     output::Output,
     render::{Rendered, Rendering},
+    snapshot::Viewer,
 };
 use crate::{
-    api::{self, ObjectRef, items, text},
+    api::{self, Adopt, ObjectRef, items, text},
     cluster::{Address, Kind},
     manifest::{ApplyMode, GroupKind, Member},
     plan::is_kept_kind,
@@ -42,7 +43,7 @@ pub struct Right {
 impl Rbac {
     pub async fn run(self, flags: &Flags) -> Outcome {
         let mut objects = Vec::new();
-        for rendered in self.files.run(flags).await? {
+        for rendered in self.files.run(flags, Viewer::User).await? {
             if rendered.given.bundle.spec.service_account_name.is_none() {
                 eprintln!(
                     "warning: these rights go to `default`, which every pod of the namespace may use; set spec.serviceAccountName"
@@ -95,6 +96,14 @@ pub async fn needed(rendered: &Rendered) -> BTreeSet<Right> {
             .iter()
             .for_each(|secret| needs.add(home, "", "secrets", Some(&secret.name), &["get"]));
     }
+    let repositories = spec
+        .sources
+        .iter()
+        .flat_map(|source| &source.helm)
+        .flat_map(|helm| &helm.repositories);
+    for secret in repositories.flat_map(|repository| &repository.secret_ref) {
+        needs.add(home, "", "secrets", Some(&secret.name), &["get"]);
+    }
     let is_local = spec.kube_config.is_none();
     spec.kube_config
         .iter()
@@ -141,6 +150,9 @@ pub async fn needed(rendered: &Rendered) -> BTreeSet<Right> {
     for reference in updated {
         needs.refer(reference, "/status", &["patch"]).await;
     }
+    if rendered.has_charts {
+        needs.charts().await;
+    }
     for member in rendered.revision.all() {
         needs.member(member).await;
     }
@@ -172,6 +184,38 @@ impl Needs<'_> {
             verb: verb.to_string(),
             ..right.clone()
         }));
+    }
+
+    /// What the charts read while they are rendered.
+    async fn charts(&mut self) {
+        let Rendered {
+            given, snapshot, ..
+        } = self.rendered;
+        if given.bundle.spec.adopt == Adopt::Unowned {
+            // Helm's records, whose names are not known beforehand.
+            self.add(
+                Some(given.bundle.target_namespace()),
+                "",
+                "secrets",
+                None,
+                &["get", "list"],
+            );
+        }
+        let Some(snapshot) = snapshot else {
+            return eprintln!(
+                "warning: with no cluster, what a chart looks up is not known, and not listed"
+            );
+        };
+        for lookup in snapshot.lookups().await {
+            let verb = if lookup.name.is_some() { "get" } else { "list" };
+            self.add(
+                lookup.namespace.as_deref(),
+                &lookup.id().kind.group,
+                &lookup.plural,
+                lookup.name.as_deref(),
+                &[verb],
+            );
+        }
     }
 
     /// The kind's plural, and whether it is namespaced: from the bundle's CRDs, the cluster, or English.

@@ -5,9 +5,13 @@ use super::{
     connection::Flags,
     input::{BundleFiles, Given},
     output::Output,
-    snapshot::{self, Snapshot},
+    snapshot::{self, Snapshot, Viewer},
 };
-use crate::{api::Owner, manifest::Revision, plan::in_order};
+use crate::{
+    api::Owner,
+    manifest::Revision,
+    plan::{Candidate, in_order},
+};
 use std::sync::Arc;
 
 /// Print the objects that the controller would apply.
@@ -31,11 +35,27 @@ pub struct Rendering {
 pub struct Rendered {
     pub given: Given,
     pub revision: Arc<Revision>,
+    pub has_charts: bool,
     pub snapshot: Option<Snapshot>,
 }
 
+impl Rendered {
+    pub fn new(given: Given, candidate: Candidate, snapshot: Option<Snapshot>) -> Self {
+        let has_charts = candidate
+            .stored
+            .releases
+            .is_none_or(|releases| !releases.is_empty());
+        Self {
+            given,
+            revision: candidate.revision,
+            has_charts,
+            snapshot,
+        }
+    }
+}
+
 impl Rendering {
-    pub async fn run(&self, flags: &Flags) -> Result<Vec<Rendered>, Error> {
+    pub async fn run(&self, flags: &Flags, viewer: Viewer) -> Result<Vec<Rendered>, Error> {
         let configured = Connection::open(flags).await.ok();
         let bundles = self.files.read(&flags.namespace_of(configured.as_ref()))?;
         let connection = match configured.filter(|_| !self.offline) {
@@ -52,14 +72,10 @@ impl Rendering {
                 Some(connection) => Some(Snapshot::open(connection, given.clone()).await?),
                 None => None,
             };
-            let revision = snapshot::desired(&given, snapshot.as_ref())
+            let candidate = snapshot::desired(&given, snapshot.as_ref(), viewer)
                 .await
                 .map_err(|failure| failure.at(format!("bundle {}", given.bundle.key.name)))?;
-            all.push(Rendered {
-                given,
-                revision,
-                snapshot,
-            });
+            all.push(Rendered::new(given, candidate, snapshot));
         }
         Ok(all)
     }
@@ -72,7 +88,8 @@ impl Render {
             given,
             revision,
             snapshot,
-        } in self.files.run(flags).await?
+            ..
+        } in self.files.run(flags, Viewer::Account).await?
         {
             let owner = snapshot.map_or_else(
                 || Owner::new(&given.bundle.key, None),

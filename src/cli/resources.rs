@@ -47,7 +47,7 @@ impl Resources {
             });
         let revision = match snapshot.ledger.in_force().filter(|_| !is_refused) {
             Some(entry) => snapshot.load(entry.stored.revision).await?,
-            None => snapshot.desired().await?,
+            None => snapshot.desired().await?.revision,
         };
         let seen = snapshot.observe(&revision).await?;
         let mut rows: Vec<_> = stream::iter(&revision.members)

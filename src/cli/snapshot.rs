@@ -6,10 +6,11 @@ use crate::{
     cluster::{Reader, Remotes, Storage, Target, View},
     manifest::{Operation, Revision},
     pipeline::{Freshness, Queues, Request, resolve},
-    plan::{Catalog, Destination, Inventory, Ledger, Proposal, Seen},
+    plan::{Candidate, Catalog, Destination, Installed, Inventory, Ledger, Lookup, Proposal, Seen},
     source::Network,
 };
-use std::{sync::Arc, time::Instant};
+use parking_lot::Mutex;
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 pub struct Snapshot {
     pub given: Given,
@@ -97,18 +98,18 @@ impl Snapshot {
     }
 
     /// The revision that the controller would go for: a stored one where the inputs are the same.
-    pub async fn desired(&self) -> Result<Arc<Revision>, Failure> {
-        let revision = desired(&self.given, Some(self)).await?;
+    pub async fn desired(&self) -> Result<Candidate, Failure> {
+        let candidate = desired(&self.given, Some(self), Viewer::Account).await?;
         if self
             .ledger
             .rejected()
-            .is_some_and(|rejected| rejected.stored.revision == revision.digest)
+            .is_some_and(|rejected| rejected.stored.revision == candidate.revision.digest)
         {
             eprintln!(
                 "warning: this revision was rolled back, and is not tried again until a reconcile is requested"
             );
         }
-        Ok(revision)
+        Ok(candidate)
     }
 
     pub async fn load(&self, revision: Digest) -> Result<Arc<Revision>, Failure> {
@@ -118,6 +119,44 @@ impl Snapshot {
         };
         let parts = self.ledger.parts_of(revision).unwrap_or(1);
         Ok(Arc::new(storage.load(revision, parts).await?))
+    }
+
+    /// As the bundle's account where the user may act as it, so that a chart sees what it would see in the controller.
+    async fn target_for_lookups(&self) -> Target {
+        let bundle = &self.given.bundle;
+        if bundle.spec.kube_config.is_some() || bundle.spec.sources.is_empty() {
+            return self.target.clone();
+        }
+        let api = self
+            .target
+            .api
+            .impersonating(&bundle.key.namespace, bundle.spec.account());
+        match api.get_document("/version", None).await {
+            Ok(_) => Target {
+                api,
+                ..self.target.clone()
+            },
+            Err(_) => self.target.clone(),
+        }
+    }
+
+    /// What the charts look up at an install and at an upgrade. It is read as the user, since the account may have no right yet.
+    pub async fn lookups(&self) -> BTreeSet<Lookup> {
+        let lookups = Mutex::default();
+        for installed in [Installed::Nothing, Installed::Unrecorded] {
+            // A chart may refuse to upgrade what is not installed, and its reads count all the same.
+            let _ = resolve_as(
+                &self.given,
+                Some((self, &self.target)),
+                &Catalog {
+                    installed,
+                    ..Catalog::default()
+                },
+                &lookups,
+            )
+            .await;
+        }
+        lookups.into_inner()
     }
 
     /// The live members, wherever the ledger or the revision says that some may be.
@@ -131,7 +170,7 @@ impl Snapshot {
         Ok(observed.seen)
     }
 
-    pub fn proposal<'a>(&'a self, revision: &'a Revision, seen: &'a Seen) -> Proposal<'a> {
+    pub fn proposal<'a>(&'a self, candidate: &'a Candidate, seen: &'a Seen) -> Proposal<'a> {
         Proposal {
             bundle: &self.given.bundle,
             destination: &self.destination,
@@ -140,37 +179,80 @@ impl Snapshot {
                 Some(_) => Operation::Rollback,
                 None => self.ledger.next_operation(),
             },
-            revision,
+            revision: &candidate.revision,
+            releases: self.ledger.arrivals(&candidate.stored),
             ledger: &self.ledger,
             seen,
         }
     }
 }
 
+/// Whose rights a chart's lookups are made with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Viewer {
+    Account,
+    User,
+}
+
 /// With no snapshot, no cluster is asked anything.
-pub async fn desired(given: &Given, snapshot: Option<&Snapshot>) -> Result<Arc<Revision>, Failure> {
-    if let Some(snapshot) = snapshot
-        && let Some(pin) = &snapshot.pin
-    {
-        eprintln!(
-            "warning: the bundle is pinned to revision {pin}, so its sources have no effect; see `kubectl bundle rollback --unpin`"
-        );
-        return snapshot
-            .load(snapshot.ledger.pinned(pin)?.stored.revision)
-            .await;
-    }
+pub async fn desired(
+    given: &Given,
+    snapshot: Option<&Snapshot>,
+    viewer: Viewer,
+) -> Result<Candidate, Failure> {
+    let candidate = match snapshot {
+        None => resolve_as(given, None, &Catalog::default(), &Mutex::default()).await?,
+        Some(snapshot @ Snapshot { pin: Some(pin), .. }) => {
+            eprintln!(
+                "warning: the bundle is pinned to revision {pin}, so its sources have no effect; see `kubectl bundle rollback --unpin`"
+            );
+            let stored = snapshot.ledger.pinned(pin)?.stored.clone();
+            return Ok(Candidate {
+                revision: snapshot.load(stored.revision).await?,
+                stored,
+            });
+        }
+        Some(snapshot) => {
+            let target = if viewer == Viewer::Account {
+                snapshot.target_for_lookups().await
+            } else {
+                snapshot.target.clone()
+            };
+            resolve_as(
+                given,
+                Some((snapshot, &target)),
+                &Catalog::of(&snapshot.ledger),
+                &Mutex::default(),
+            )
+            .await?
+        }
+    };
+    candidate
+        .stored
+        .warnings
+        .iter()
+        .for_each(|warning| eprintln!("warning: {}", harmless(warning)));
+    Ok(candidate)
+}
+
+async fn resolve_as(
+    given: &Given,
+    cluster: Option<(&Snapshot, &Target)>,
+    catalog: &Catalog,
+    lookups: &Mutex<BTreeSet<Lookup>>,
+) -> Result<Candidate, Failure> {
+    let (snapshot, target) = cluster.unzip();
     let request = Request {
         bundle: &given.bundle,
         home: snapshot.map(|snapshot| &snapshot.home),
-        cluster: snapshot.map(|snapshot| &*snapshot.target.cluster),
+        target,
         storage: snapshot.map(|snapshot| &snapshot.home.api),
         beside: &given.beside,
-        catalog: &snapshot
-            .map(|snapshot| Catalog::of(&snapshot.ledger))
-            .unwrap_or_default(),
+        catalog,
         freshness: Freshness::Since(Instant::now()),
         queues: &Queues::new(Network::unrestricted(), 4),
-        fetching: &Default::default(),
+        fetching: &Mutex::default(),
+        lookups,
     };
-    Ok(resolve(&request, &mut Reader::default()).await?.revision)
+    resolve(&request, &mut Reader::default()).await
 }

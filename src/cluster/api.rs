@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{api::marks, metrics::METRICS};
 use bytes::Bytes;
-use http::{HeaderValue, Method, header};
+use http::{HeaderValue, Method, Response, header};
 use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use kube::client::Body;
@@ -32,6 +32,11 @@ pub struct Api {
 struct Head {
     #[serde(default)]
     metadata: ObjectMeta,
+}
+
+pub struct Document {
+    pub content_type: HeaderValue,
+    pub body: Bytes,
 }
 
 /// An error, and how long the server asked us to stay away.
@@ -74,6 +79,19 @@ impl Api {
 
     pub async fn get_path<T: DeserializeOwned>(&self, path: String) -> Result<Option<T>, ApiError> {
         found(self.send(request::get_path(&path)?).await)
+    }
+
+    /// For passing on as it is, in the form that `accept` asks for.
+    pub async fn get_document(
+        &self,
+        path: &str,
+        accept: Option<&HeaderValue>,
+    ) -> Result<Option<Document>, ApiError> {
+        let mut request = request::get_path(path)?;
+        request
+            .headers_mut()
+            .extend(accept.map(|accept| (header::ACCEPT, accept.clone())));
+        found(self.exchange(request).await)
     }
 
     /// A consistent read, page by page. Gives its resourceVersion.
@@ -125,7 +143,9 @@ impl Api {
         let opened = self
             .in_time(self.open(request::watch(address, query, from)?))
             .await;
-        opened.map_err(|(error, _)| error.with_remedy(self.account.as_deref(), "watch", address))
+        opened
+            .map(Response::into_body)
+            .map_err(|(error, _)| error.with_remedy(self.account.as_deref(), "watch", address))
     }
 
     pub async fn patch<T: DeserializeOwned>(
@@ -217,22 +237,29 @@ impl Api {
             .map_err(|error| error.with_remedy(self.account.as_deref(), verb, address))
     }
 
-    /// Repeats only what the server turned away unread, and only as its `Retry-After` says.
     async fn send<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
+        serde_json::from_slice(&self.exchange(request).await?.body)
+            .map_err(|error| ApiError::Unreadable(format!("{:?} error", error.classify())))
+    }
+
+    /// Repeats only what the server turned away unread, and only as its `Retry-After` says.
+    async fn exchange(&self, request: Request) -> Result<Document, ApiError> {
         let mut tries = 0;
         loop {
             tries += 1;
             let exchange = async {
-                read_all(self.open(request.clone()).await?)
-                    .await
-                    .map_err(|error| (error, None))
+                let (mut head, body) = self.open(request.clone()).await?.into_parts();
+                let content_type = head
+                    .headers
+                    .remove(header::CONTENT_TYPE)
+                    .unwrap_or(HeaderValue::from_static("application/json"));
+                Ok(Document {
+                    content_type,
+                    body: read_all(body).await.map_err(|error| (error, None))?,
+                })
             };
             match self.in_time(exchange).await {
-                Ok(body) => {
-                    return serde_json::from_slice(&body).map_err(|error| {
-                        ApiError::Unreadable(format!("{:?} error", error.classify()))
-                    });
-                }
+                Ok(document) => return Ok(document),
                 Err((error, Some(pause)))
                     if error.is(429) && tries < MAX_TRIES && pause < self.timeout =>
                 {
@@ -252,7 +279,7 @@ impl Api {
             .unwrap_or(Err((ApiError::TimedOut(self.timeout), None)))
     }
 
-    async fn open(&self, mut request: Request) -> Result<Body, Rebuff> {
+    async fn open(&self, mut request: Request) -> Result<Response<Body>, Rebuff> {
         let method = request.method().clone();
         if method != Method::GET && self.fence.is_closed() {
             return Err((
@@ -282,7 +309,7 @@ impl Api {
             .map_err(|error| (ApiError::unreachable(&error), None))?
             .into_parts();
         if head.status.is_success() {
-            return Ok(body);
+            return Ok(Response::from_parts(head, body));
         }
         let pause = head
             .headers

@@ -194,41 +194,6 @@ impl Kinds {
         Ok(None)
     }
 
-    /// Every kind of every group that answers, as it is now.
-    pub async fn everything(&self) -> Result<Vec<Arc<Kind>>, ApiError> {
-        let is_recent = |listing: &Listing| {
-            listing.try_lock().map_or(true, |listing| {
-                listing
-                    .as_ref()
-                    .is_some_and(|(read_at, _)| read_at.elapsed() < MISS_STANDS * 10)
-            })
-        };
-        self.versions.lock().retain(|version, listing| {
-            GroupKind::new(version, "").is_built_in() || is_recent(listing)
-        });
-        let versions = self.all_versions().await?;
-        let listings = Vec::from_iter(
-            versions
-                .iter()
-                .map(|version| self.in_version(version, |_| true)),
-        );
-        let mut kinds = Vec::new();
-        for listing in futures::stream::iter(listings)
-            .buffered(8)
-            .collect::<Vec<_>>()
-            .await
-        {
-            kinds.extend(listing.or_else(|error| {
-                if error.is(503) {
-                    Ok(Vec::new())
-                } else {
-                    Err(error)
-                }
-            })?);
-        }
-        Ok(kinds)
-    }
-
     /// Every API version that is served, in the server's order of preference.
     pub async fn all_versions(&self) -> Result<Vec<String>, ApiError> {
         let answer: Value = self.api.get_path("/apis".into()).await?.unwrap_or_default();

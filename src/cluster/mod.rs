@@ -11,6 +11,7 @@ mod events;
 mod fan_out;
 mod fence;
 mod fields;
+mod helm;
 mod kinds;
 mod kubeconfig;
 mod members;
@@ -35,6 +36,7 @@ pub use error::{ApiError, GRANT_LEAD};
 pub use events::record_event;
 pub use fan_out::{FAN_OUT, Room, fan_out};
 pub use fence::Fence;
+pub use helm::HelmRecords;
 pub use kinds::{Kind, Kinds};
 pub use kubeconfig::ExecRule;
 #[cfg(feature = "__fuzz")]

@@ -85,6 +85,11 @@ impl Reader {
                 .any(|followed| followed.trigger.has_fired())
     }
 
+    /// For a change that may have come before its trigger was set.
+    pub fn wake(&self) {
+        self.waker.notify_one();
+    }
+
     /// Treats everything as changed.
     pub fn invalidate(&mut self) {
         self.invalid = true;

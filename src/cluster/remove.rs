@@ -3,7 +3,7 @@
 use super::{Address, ApiError, Deletion, PatchKind, Target};
 use crate::{
     api::marks,
-    manifest::{ObjectId, managed::fingerprint},
+    manifest::{ObjectId, managed::fingerprint, pointer},
     plan::{CLEARING_MANAGER, Fate, Observed, Removal},
 };
 use serde_json::{Value, json};
@@ -58,6 +58,12 @@ async fn release(target: &Target, address: &Address, observed: &Observed) -> Res
         "labels": Value::from_iter(marks::MEMBER_LABELS.into_iter().chain([marks::RELEASE]).map(|label| (label, Value::Null))),
         "annotations": {marks::DIGEST: null, marks::RELEASED_BY: target.owner.signature()},
     }});
+    if observed.has_own_manager_label {
+        pointer::remove(
+            &mut patch,
+            &pointer::join("/metadata/labels", marks::MANAGED_BY),
+        );
+    }
     if let Some(seconds) = observed.withheld_ttl {
         patch["metadata"]["annotations"][marks::TTL] = Value::Null;
         patch["spec"] = json!({"ttlSecondsAfterFinished": seconds});

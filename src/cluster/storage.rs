@@ -3,7 +3,7 @@
 use super::{Address, Api, ApiError, Deletion, Kind, Query};
 use crate::{
     api::{BundleKey, Digest, Failure, Json, Owner, Reason, Retry, marks, text},
-    manifest::{MAX_BYTES, Mask, Member, Revision},
+    manifest::{MAX_BYTES, Mask, Member, Provenance, Revision},
     plan::Ledger,
 };
 use k8s_openapi::{
@@ -66,6 +66,12 @@ struct StoredRevision {
 struct StoredObject {
     place: String,
     object: Json,
+    #[serde(default, skip_serializing_if = "is_default")]
+    provenance: Provenance,
+}
+
+fn is_default(provenance: &Provenance) -> bool {
+    *provenance == Provenance::default()
 }
 
 impl Storage<'_> {
@@ -308,6 +314,7 @@ fn encode(revision: &Revision) -> Vec<u8> {
     let objects = revision.all().map(|member| StoredObject {
         place: member.place.clone(),
         object: member.json.clone(),
+        provenance: member.provenance,
     });
     pack(&StoredRevision {
         objects: objects.collect(),
@@ -320,7 +327,7 @@ fn decode(packed: &[u8], digest: Digest) -> io::Result<Revision> {
     let members = stored
         .objects
         .into_iter()
-        .map(|stored| Member::restore(stored.object, stored.place));
+        .map(|stored| Member::restore(stored.object, stored.place, stored.provenance));
     let revision = Revision::new(members.collect(), stored.mask);
     if revision.digest == digest {
         Ok(revision)

@@ -58,10 +58,15 @@ impl Sink for Subscriptions {
 
     fn update(&self, object: &Value, _: bool) {
         let id = ObjectId::in_kind(self.kind.clone(), object);
-        self.signals
-            .lock()
-            .get(&id)
-            .into_iter()
+        // An id with no name stands for all of its namespace or, with none, of the cluster.
+        let all_in = |namespace| ObjectId::new(self.kind.clone(), namespace, "");
+        let (signals, wanted) = (
+            self.signals.lock(),
+            [all_in(id.namespace.as_deref()), all_in(None), id.clone()],
+        );
+        wanted
+            .iter()
+            .filter_map(|id| signals.get(id))
             .flatten()
             .for_each(|signal| signal.fire());
     }

@@ -6,6 +6,9 @@ use serde::{Deserialize, de::IgnoredAny};
 
 pub struct Definition {
     pub kind: GroupKind,
+    pub plural: String,
+    /// Those that are served.
+    pub versions: Vec<String>,
     pub is_namespaced: bool,
     pub has_status: bool,
 }
@@ -29,10 +32,14 @@ struct Spec {
 #[serde(default)]
 struct Names {
     kind: String,
+    plural: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Version {
+    name: String,
+    served: bool,
     subresources: Option<Subresources>,
 }
 
@@ -52,6 +59,14 @@ impl Definition {
             .flat_map(|version| &version.subresources);
         Some(Self {
             has_status: subresources.any(|subresources| subresources.status.is_some()),
+            plural: spec.names.plural,
+            versions: spec
+                .versions
+                .iter()
+                .flatten()
+                .filter(|version| version.served)
+                .map(|version| version.name.clone())
+                .collect(),
             is_namespaced: spec.scope.as_deref() != Some("Cluster"),
             kind: GroupKind {
                 group: spec.group,

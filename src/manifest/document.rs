@@ -1,7 +1,7 @@
 //! Files to objects: documents are checked for their shape, and lists are unfolded.
 
 use super::{
-    GroupKind, is_api_version,
+    GroupKind, Provenance, is_api_version,
     yaml::{self, YamlError},
 };
 use crate::api::{Failure, Json, Reason, memory, text};
@@ -20,6 +20,7 @@ pub struct Document {
     pub place: String,
     pub release: Option<String>,
     pub is_from_source: bool,
+    pub provenance: Provenance,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +71,8 @@ pub struct Documents {
     pub list: Vec<Document>,
     /// The release of what is added next.
     pub release: Option<String>,
+    /// That of what is added next.
+    pub provenance: Provenance,
     bytes: usize,
 }
 
@@ -148,6 +151,7 @@ impl Documents {
             json,
             place,
             release: self.release.clone(),
+            provenance: self.provenance,
             is_from_source: false,
         });
         Ok(())

@@ -21,12 +21,15 @@ pub enum Operation {
 pub enum Phase {
     Pre(Operation),
     Post(Operation),
+    /// After the post-install or post-upgrade hooks.
+    Test,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hook {
-    /// Empty for a hook that never runs here, such as a test.
     pub phases: Vec<Phase>,
+    /// The first word in the annotation that is no phase, if any.
+    pub unknown_phase: Option<String>,
     pub weight: i32,
     pub delete: DeletePolicy,
 }
@@ -40,14 +43,34 @@ pub struct DeletePolicy {
 }
 
 impl Phase {
-    const THAT_RUN: [Self; 6] = [
+    const ALL: [Self; 9] = [
         Self::Pre(Operation::Install),
         Self::Post(Operation::Install),
         Self::Pre(Operation::Upgrade),
         Self::Post(Operation::Upgrade),
+        Self::Pre(Operation::Rollback),
+        Self::Post(Operation::Rollback),
         Self::Pre(Operation::Delete),
         Self::Post(Operation::Delete),
+        Self::Test,
     ];
+
+    fn parse(word: &str) -> Option<Self> {
+        // Helm 2's name for a test.
+        let word = if word == "test-success" { "test" } else { word };
+        Self::ALL
+            .into_iter()
+            .find(|phase| phase.to_string() == word)
+    }
+
+    /// The same side of another operation.
+    pub fn of(self, operation: Operation) -> Self {
+        match self {
+            Self::Pre(_) => Self::Pre(operation),
+            Self::Post(_) => Self::Post(operation),
+            Self::Test => Self::Test,
+        }
+    }
 }
 
 /// As in the annotation: `pre-install`.
@@ -56,6 +79,7 @@ impl fmt::Display for Phase {
         let (side, operation) = match self {
             Self::Pre(operation) => ("pre", operation),
             Self::Post(operation) => ("post", operation),
+            Self::Test => return f.write_str("test"),
         };
         let operation = match operation {
             Operation::Install => "install",
@@ -77,11 +101,14 @@ impl Hook {
         let policies = words(&annotations["helm.sh/hook-delete-policy"]);
         let has_policy = |policy: &str| policies.iter().any(|word| word == policy);
         Some(Self {
-            phases: Vec::from_iter(
-                Phase::THAT_RUN
-                    .into_iter()
-                    .filter(|phase| events.contains(&phase.to_string())),
-            ),
+            phases: events
+                .iter()
+                .filter_map(|word| Phase::parse(word))
+                .collect(),
+            unknown_phase: events
+                .iter()
+                .find(|word| !word.is_empty() && Phase::parse(word).is_none())
+                .cloned(),
             weight: text(&annotations["helm.sh/hook-weight"])
                 .trim()
                 .parse()
@@ -154,7 +181,8 @@ mod tests {
             hook.phases,
             [
                 Phase::Post(Operation::Install),
-                Phase::Pre(Operation::Upgrade)
+                Phase::Pre(Operation::Upgrade),
+                Phase::Test
             ]
         );
         assert!(hook.delete.before_creation && !hook.delete.on_success);

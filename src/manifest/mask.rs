@@ -16,19 +16,38 @@ impl Mask {
     /// What may be secret in an object: a Secret's data, and the values of environment variables.
     pub fn of_object(object: &Value) -> Self {
         let mut mask = Self::default();
-        for encoded in object["data"]
-            .as_object()
-            .filter(|_| object["kind"] == "Secret")
-            .into_iter()
-            .flat_map(|data| data.values())
-        {
-            mask.add(text(encoded));
-            mask.add(&String::from_utf8_lossy(
-                &BASE64_STANDARD.decode(text(encoded)).unwrap_or_default(),
-            ));
+        if object["kind"] == "Secret" {
+            mask.add_secret(object);
         }
         mask.add_variables(object);
         mask
+    }
+
+    pub fn add_secret(&mut self, secret: &Value) {
+        for encoded in children(&secret["data"]).map(text) {
+            self.add(encoded);
+            self.add(&String::from_utf8_lossy(
+                &BASE64_STANDARD.decode(encoded).unwrap_or_default(),
+            ));
+        }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// A value is kept in all its forms if `is_used` picks it as it is, or encoded.
+    pub fn keeping(mut self, is_used: impl Fn(&str) -> bool) -> Self {
+        self.0
+            .retain(|value| is_used(value) || is_used(&BASE64_STANDARD.encode(value)));
+        self
+    }
+
+    /// Whether the text is one of the values or, if it is long enough to tell, part of one.
+    pub fn holds(&self, text: &str) -> bool {
+        self.0.contains(text)
+            || text.len() >= 2 * ALWAYS_HIDDEN_FROM
+                && self.0.iter().any(|value| value.contains(text))
     }
 
     fn add_variables(&mut self, node: &Value) {

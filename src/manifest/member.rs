@@ -2,6 +2,7 @@
 
 use super::{DeletePolicy, Hook, ObjectId, Phase, pointer};
 use crate::api::{Digest, Fingerprint, Json, Owner, marks, text};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// A rendered object: a member or, where its directives say so, a hook.
@@ -16,6 +17,17 @@ pub struct Member {
     pub directives: Directives,
     pub json: Json,
     pub place: String,
+    pub provenance: Provenance,
+}
+
+/// What is known of an object beyond its content. It is stored with the revision.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Provenance {
+    /// For an object of a chart: its index in `spec.sources`.
+    pub chart: Option<usize>,
+    /// It is from a chart's `crds/`, which other releases may bring too.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -118,9 +130,12 @@ impl Member {
     }
 
     /// From a stored revision. The digest is that of the stored text, however a later release would write it.
-    pub fn restore(json: Json, place: String) -> Self {
+    pub fn restore(json: Json, place: String, provenance: Provenance) -> Self {
         let object = json.value();
-        Self::assemble(&object, json, Directives::of_live(&object), place)
+        Self {
+            provenance,
+            ..Self::assemble(&object, json, Directives::of_live(&object), place)
+        }
     }
 
     fn assemble(object: &Value, json: Json, directives: Directives, place: String) -> Self {
@@ -134,6 +149,7 @@ impl Member {
             directives,
             json,
             place,
+            provenance: Provenance::default(),
         }
     }
 
@@ -157,7 +173,13 @@ impl Member {
     }
 
     pub fn mark(&self, object: &mut Value, owner: &Owner) {
-        for (key, value) in owner.labels() {
+        // The manifest still has this label only where something selects by it.
+        let has_own_manager = object["metadata"]["labels"][marks::MANAGED_BY].is_string();
+        for (key, value) in owner
+            .labels()
+            .into_iter()
+            .filter(|(key, _)| *key != marks::MANAGED_BY || !has_own_manager)
+        {
             pointer::set(
                 object,
                 &pointer::join("/metadata/labels", key),

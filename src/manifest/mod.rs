@@ -3,6 +3,7 @@
 mod definition;
 mod diff;
 mod document;
+mod helm_record;
 mod hook;
 mod id;
 pub mod managed;
@@ -18,8 +19,9 @@ pub mod yaml;
 pub use definition::Definition;
 pub use diff::{changed_paths, comparable};
 pub use document::{Document, Documents, MAX_BYTES, ReadError, check_memory};
+pub use helm_record::HelmRecord;
 pub use hook::{DeletePolicy, Hook, Operation, Phase};
 pub use id::{GroupKind, ObjectId, is_api_version, is_dns_label, is_object_name};
 pub use mask::Mask;
-pub use member::{ApplyMode, Directives, Member};
+pub use member::{ApplyMode, Directives, Member, Provenance};
 pub use revision::Revision;

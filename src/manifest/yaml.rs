@@ -73,19 +73,20 @@ pub fn read_single(bytes: &[u8]) -> Result<Value, YamlError> {
     Ok(only.unwrap_or_default())
 }
 
-/// What is under a path of keys, or null. The rest is dropped as it is read, however large it is.
-pub fn read_branch(bytes: &[u8], path: &[&str]) -> Result<Value, YamlError> {
-    let mut branch = Value::Null;
+/// The last document, with just the keys that `is_needed` picks, by their depth from 0 and their name. The rest is
+/// dropped as it is read, however large it is.
+pub fn read_parts(bytes: &[u8], is_needed: fn(usize, &str) -> bool) -> Result<Value, YamlError> {
+    let mut parts = Value::Null;
     let builder = Builder {
-        limit: MAX_OBJECT_MEMORY,
-        path,
+        limit: MAX_DOCUMENT_MEMORY,
+        is_needed: Some(is_needed),
         ..Builder::default()
     };
     read_yaml(&decode(bytes)?, builder, |_, document| {
-        branch = path.iter().fold(&document, |node, key| &node[key]).clone();
+        parts = document;
         Ok::<_, YamlError>(())
     })?;
-    Ok(branch)
+    Ok(parts)
 }
 
 fn read_within<E: From<YamlError>>(
@@ -235,11 +236,10 @@ fn json_within(text: &str, limit: usize) -> Result<Value, Problem> {
 }
 
 #[derive(Default)]
-struct Builder<'a> {
+struct Builder {
     /// The most memory that a document may take.
     limit: usize,
-    /// Keys beside this path are dropped.
-    path: &'a [&'a str],
+    is_needed: Option<fn(usize, &str) -> bool>,
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     first_line: usize,
@@ -268,7 +268,7 @@ enum Key {
     Name(String),
 }
 
-impl Builder<'_> {
+impl Builder {
     /// Takes one event, and gives the document that it completes.
     fn step(&mut self, event: Event<'_>) -> Result<Option<Value>, Problem> {
         match event {
@@ -388,17 +388,17 @@ impl Builder<'_> {
             self.count_copy(node.size, node.memory)?;
             self.anchors.insert(anchor, node.clone());
         }
-        let wanted_key = self
-            .open
-            .len()
-            .checked_sub(1)
-            .and_then(|depth| self.path.get(depth));
+        let depth = self.open.len().saturating_sub(1);
         let Some(parent) = self.open.last_mut() else {
             return Ok(Some(node.value));
         };
         let key = parent.key.take();
-        if matches!((&key, wanted_key), (Some(Key::Name(name)), Some(wanted)) if name != wanted) {
-            self.memory -= node.memory;
+        if let (Some(Key::Name(name)), Some(is_needed)) = (&key, self.is_needed)
+            && !is_needed(depth, name)
+        {
+            let key_memory = memory::NODE + name.len();
+            self.memory = self.memory.saturating_sub(node.memory + key_memory);
+            parent.node.memory = parent.node.memory.saturating_sub(key_memory);
             return Ok(None);
         }
         parent.node.memory += node.memory;
@@ -519,8 +519,8 @@ mod tests {
         let text = format!("entries:\n{}  ours: [1]\n", others.collect::<String>());
         assert_eq!(problem(&text), Problem::TooLarge(MAX_OBJECT_MEMORY));
         assert_eq!(
-            read_branch(text.as_bytes(), &["entries", "ours"]),
-            Ok(serde_json::json!([1]))
+            read_parts(text.as_bytes(), |_, key| matches!(key, "entries" | "ours")),
+            Ok(serde_json::json!({"entries": {"ours": [1]}}))
         );
     }
 

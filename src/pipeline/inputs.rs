@@ -1,8 +1,11 @@
 //! Collects everything that a render depends on.
 
-use super::{Request, values};
+use super::{
+    Request,
+    values::{self, Values},
+};
 use crate::{
-    api::{Digest, Failure, Reason, Source},
+    api::{Digest, Failure, Helm, NameRef, Reason, Source},
     cluster::{Address, Kind, Reader},
     manifest::{Mask, ObjectId},
     render::{Layout, Tree},
@@ -12,13 +15,20 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 
 pub struct Inputs {
-    /// One for each source, with its values for Helm.
-    pub sources: Vec<(Fetched, Value)>,
+    pub sources: Vec<SourceInputs>,
     /// For Jinja.
-    pub values: Value,
+    pub values: Values,
     pub mask: Mask,
     /// Equal inputs are never rendered twice.
     pub digest: Digest,
+}
+
+pub struct SourceInputs {
+    pub fetched: Fetched,
+    /// For Helm.
+    pub values: Values,
+    /// One for each of `helm.repositories`.
+    pub logins: Vec<Credentials>,
 }
 
 impl Inputs {
@@ -26,7 +36,7 @@ impl Inputs {
     pub fn has_files(&self) -> bool {
         self.sources
             .iter()
-            .all(|(fetched, _)| fetched.tree.is_some())
+            .all(|source| source.fetched.tree.is_some())
     }
 }
 
@@ -58,28 +68,52 @@ impl Gatherer<'_> {
             .await
             .map_err(|failure| failure.at("spec.valuesFrom"))?;
         for (index, source) in spec.sources.iter().enumerate() {
-            let (from, inline) = source.helm.as_ref().map_or((&[][..], None), |helm| {
-                (&helm.values_from, helm.values.as_ref())
-            });
-            let both = async {
-                Ok((
-                    self.fetch(source, index, want).await?,
-                    values::collect(self, from, inline, &mut mask).await?,
-                ))
-            };
-            let (fetched, values) = both
+            let inputs = self
+                .gather_source(source, index, want, &mut mask)
                 .await
-                .map_err(|failure: Failure| failure.at(source.label(index)))?;
-            digests.extend([fetched.digest, Digest::of([values.to_string()])]);
-            sources.push((fetched, values));
+                .map_err(|failure| failure.at(source.label(index)))?;
+            digests.extend([inputs.fetched.digest, inputs.values.digest]);
+            sources.push(inputs);
         }
-        digests.push(Digest::of([values.to_string()]));
+        digests.push(values.digest);
         Ok(Inputs {
             sources,
             values,
             mask,
             digest: Digest::of(digests),
         })
+    }
+
+    async fn gather_source(
+        &mut self,
+        source: &Source,
+        index: usize,
+        want: Want,
+        mask: &mut Mask,
+    ) -> Result<SourceInputs, Failure> {
+        let no_options = Helm::default();
+        let options = source.helm.as_ref().unwrap_or(&no_options);
+        let fetched = self.fetch(source, index, want).await?;
+        let values =
+            values::collect(self, &options.values_from, options.values.as_ref(), mask).await?;
+        let mut logins = Vec::new();
+        for repository in &options.repositories {
+            logins.push(self.credentials(repository.secret_ref.as_ref()).await?);
+        }
+        Ok(SourceInputs {
+            fetched,
+            values,
+            logins,
+        })
+    }
+
+    async fn credentials(&mut self, secret: Option<&NameRef>) -> Result<Credentials, Failure> {
+        match secret {
+            Some(secret) => Ok(Credentials::of(
+                &self.require(&Kind::secrets(), &secret.name).await?,
+            )),
+            None => Ok(Credentials::default()),
+        }
     }
 
     async fn fetch(
@@ -89,12 +123,7 @@ impl Gatherer<'_> {
         want: Want,
     ) -> Result<Fetched, Failure> {
         if let Some(remote) = source.remote() {
-            let credentials = match remote.secret_ref() {
-                Some(secret) => {
-                    Credentials::of(&self.require(&Kind::secrets(), &secret.name).await?)
-                }
-                None => Credentials::default(),
-            };
+            let credentials = self.credentials(remote.secret_ref()).await?;
             let usage = Digest::of([json!([
                 source.path,
                 source.releases,
@@ -112,11 +141,7 @@ impl Gatherer<'_> {
                 usage,
                 digest_of: Layout::digest,
             };
-            *self.request.fetching.lock() =
-                Some(format!("{} ({})", source.label(index), remote.host()));
-            let fetched = self.request.queues.fetcher.fetch(order).await;
-            *self.request.fetching.lock() = None;
-            return fetched;
+            return self.request.fetch(order, &source.label(index)).await;
         }
         let keyed = source
             .config_map

@@ -1,6 +1,7 @@
 //! What the controller and the plugin share, so that they cannot disagree: spec → files → revision,
 //! and the dry runs of what that revision would change.
 
+mod chart;
 mod inputs;
 mod preflight;
 mod queues;

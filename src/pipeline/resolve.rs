@@ -1,20 +1,21 @@
 //! Spec → files → revision. Inputs that were rendered before give the stored revision.
 
 use super::{
-    Queues,
+    Queues, chart,
     inputs::{Gatherer, Inputs},
-    render::Render,
+    render::render,
 };
 use crate::{
-    api::{Bundle, Failure, Reason, marks},
-    cluster::{Api, Cluster, Reader, Storage, Target},
-    manifest::Operation,
-    plan::{Candidate, Catalog, Stored},
-    source::Want,
+    api::{Bundle, Digest, Failure, Reason, Remote, Source, marks},
+    cluster::{Api, Reader, Storage, Target},
+    plan::{Candidate, Catalog, Lookup},
+    render::Tree,
+    source::{Credentials, Fetched, Order, Want},
 };
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -26,8 +27,8 @@ pub struct Request<'a> {
     pub bundle: &'a Arc<Bundle>,
     /// Where ConfigMaps and Secrets are read. `None` with no cluster.
     pub home: Option<&'a Target>,
-    /// Where the objects would go.
-    pub cluster: Option<&'a Cluster>,
+    /// Where the objects would go, and where a chart looks things up.
+    pub target: Option<&'a Target>,
     /// Reads the stored revisions.
     pub storage: Option<&'a Api>,
     /// Objects that stand in for the cluster's.
@@ -37,6 +38,8 @@ pub struct Request<'a> {
     pub queues: &'a Queues,
     /// Is told which remote source is being waited for, if any.
     pub fetching: &'a Mutex<Option<String>>,
+    /// Is told what the charts look up, even if they then fail.
+    pub lookups: &'a Mutex<BTreeSet<Lookup>>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,43 +50,33 @@ pub enum Freshness {
     Since(Instant),
 }
 
-/// `reader` is left following every object that was read.
+/// `reader` is left following every object that is an input.
 pub async fn resolve(request: &Request<'_>, reader: &mut Reader) -> Result<Candidate, Failure> {
-    let mut gatherer = Gatherer { request, reader };
     let want = request.want();
-    let mut inputs = gatherer.gather(want).await?;
-    let lost = match recall(request, &inputs).await {
-        Ok(Some(candidate)) => return Ok(candidate),
-        Ok(None) => None,
-        // A user of the plugin may not be allowed to read the stored revisions.
-        Err(failure) if failure.is_stalled() || failure.reason == Reason::Forbidden => {
-            Some(failure)
-        }
-        Err(failure) => return Err(failure),
+    // Each part is boxed, since after a start all bundles wait here at once, most of them for their turn.
+    let mut inputs = Box::pin(Gatherer { request, reader }.gather(want)).await?;
+    let lost = match recall(request, &inputs, reader).await? {
+        Recalled::Found(candidate) => return Ok(candidate),
+        Recalled::Lost(failure) => Some(failure),
+        Recalled::Nothing => None,
     };
     if !inputs.has_files() {
-        inputs = gatherer
-            .gather(Want {
-                files: true,
-                ..want
-            })
-            .await?;
+        inputs = Box::pin(Gatherer { request, reader }.gather(Want {
+            files: true,
+            ..want
+        }))
+        .await?;
     }
-    let digest = inputs.digest;
-    let render = Render {
-        bundle: request.bundle,
-        cluster: request.cluster,
-        queues: request.queues,
-        is_upgrade: request.catalog.operation == Operation::Upgrade,
-    };
-    let (revision, sources) = render.run(inputs).await?;
+    let rendered = Box::pin(render(request, inputs)).await;
+    follow_lookups(request, &rendered, reader).await;
+    let candidate = rendered?;
 
     // A chart with random values would otherwise get new passwords because a Secret was lost.
     let is_known = request
         .catalog
         .stored
         .iter()
-        .any(|(stored, _)| stored.revision == revision.digest);
+        .any(|(stored, _)| stored.revision == candidate.revision.digest);
     if let (Some(lost), false, Freshness::Recent) = (lost, is_known, request.freshness) {
         let remedy = format!(
             "restore it from a backup, or set the annotation {} to accept a new render",
@@ -94,14 +87,25 @@ pub async fn resolve(request: &Request<'_>, reader: &mut Reader) -> Result<Candi
             ..lost
         });
     }
-    Ok(Candidate {
-        stored: Stored {
-            revision: revision.digest,
-            inputs: digest,
-            sources,
-        },
-        revision: Arc::new(revision),
-    })
+    Ok(candidate)
+}
+
+/// A render that failed follows all that it looked up: the chart may have missed something that is yet to come.
+async fn follow_lookups(
+    request: &Request<'_>,
+    rendered: &Result<Candidate, Failure>,
+    reader: &mut Reader,
+) {
+    let lookups = match rendered {
+        Ok(candidate) => candidate.stored.lookups.clone(),
+        Err(_) => request.lookups.lock().iter().cloned().collect(),
+    };
+    // The triggers are set only now, so a change during the render is found by reading again.
+    if let Some(target) = request.target
+        && Box::pin(chart::still_hold(&lookups, target, reader)).await == Ok(false)
+    {
+        reader.wake();
+    }
 }
 
 impl Request<'_> {
@@ -123,47 +127,103 @@ impl Request<'_> {
             },
         }
     }
+
+    /// `name` is for the status, should it take long.
+    pub(super) async fn fetch(&self, order: Order<'_>, name: &str) -> Result<Fetched, Failure> {
+        *self.fetching.lock() = Some(format!(
+            "{name} ({})",
+            order.source.remote().map(Remote::host).unwrap_or_default()
+        ));
+        let fetched = self.queues.fetcher.fetch(order).await;
+        *self.fetching.lock() = None;
+        fetched
+    }
+
+    /// For what a render needs besides its inputs.
+    pub(super) async fn fetch_files(
+        &self,
+        source: &Source,
+        credentials: &Credentials,
+        name: &str,
+    ) -> Result<Arc<Tree>, Failure> {
+        let (namespace, want) = (
+            &self.bundle.key.namespace,
+            Want {
+                files: true,
+                ..self.want()
+            },
+        );
+        let order = Order {
+            namespace,
+            source,
+            credentials,
+            want,
+            usage: Digest::default(),
+            digest_of: |_, _| Digest::default(),
+        };
+        Ok(self.fetch(order, name).await?.tree.unwrap_or_default())
+    }
+}
+
+enum Recalled {
+    Found(Candidate),
+    /// These inputs were rendered before, and the result cannot be read.
+    Lost(Failure),
+    Nothing,
 }
 
 /// What these inputs were rendered to before, from memory or from storage.
-async fn recall(request: &Request<'_>, inputs: &Inputs) -> Result<Option<Candidate>, Failure> {
+async fn recall(
+    request: &Request<'_>,
+    inputs: &Inputs,
+    reader: &mut Reader,
+) -> Result<Recalled, Failure> {
     let catalog = request.catalog;
-    let Some((stored, parts)) = catalog
+    for (stored, parts) in catalog
         .stored
         .iter()
-        .find(|(stored, _)| stored.inputs == inputs.digest)
-    else {
-        return Ok(None);
-    };
-    let revision = match (
-        catalog
-            .loaded
-            .iter()
-            .find(|revision| revision.digest == stored.revision),
-        request.storage,
-    ) {
-        (Some(revision), _) => revision.clone(),
-        (None, Some(api)) => {
-            let _turn = request
-                .queues
-                .reads
-                .turn(&request.bundle.key.namespace)
-                .await;
-            Arc::new(
-                Storage {
+        .filter(|(stored, _)| stored.inputs == inputs.digest)
+    {
+        if let Some(target) = request.target
+            && !Box::pin(chart::still_hold(&stored.lookups, target, reader)).await?
+        {
+            continue;
+        }
+        let revision = match (
+            catalog
+                .loaded
+                .iter()
+                .find(|revision| revision.digest == stored.revision),
+            request.storage,
+        ) {
+            (Some(revision), _) => revision.clone(),
+            (None, Some(api)) => {
+                let _turn = request
+                    .queues
+                    .reads
+                    .turn(&request.bundle.key.namespace)
+                    .await;
+                let storage = Storage {
                     api,
                     key: request.bundle.key.clone(),
+                };
+                match Box::pin(storage.load(stored.revision, *parts)).await {
+                    Ok(revision) => Arc::new(revision),
+                    // A user of the plugin may not be allowed to read the stored revisions.
+                    Err(failure) if failure.is_stalled() || failure.reason == Reason::Forbidden => {
+                        return Ok(Recalled::Lost(failure));
+                    }
+                    Err(failure) => return Err(failure),
                 }
-                .load(stored.revision, *parts)
-                .await?,
-            )
+            }
+            (None, None) => continue,
+        };
+        let mut stored = stored.clone();
+        // The same files may have come from a newer commit.
+        for (status, source) in stored.sources.iter_mut().zip(&inputs.sources) {
+            status.revision = source.fetched.revision.clone();
         }
-        (None, None) => return Ok(None),
-    };
-    let mut stored = stored.clone();
-    // The same files may have come from a newer commit.
-    for (status, (fetched, _)) in stored.sources.iter_mut().zip(&inputs.sources) {
-        status.revision = fetched.revision.clone();
+        return Ok(Recalled::Found(Candidate { revision, stored }));
     }
-    Ok(Some(Candidate { revision, stored }))
+    Ok(Recalled::Nothing)
 }

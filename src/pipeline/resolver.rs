@@ -5,7 +5,7 @@
 use super::{Freshness, Queues, Request, resolve};
 use crate::{
     api::{Bundle, Failure, Reason, Retry, Timestamp},
-    cluster::{Cluster, Reader, Target},
+    cluster::{Reader, Target},
     manifest::GroupKind,
     plan::{Backoff, Candidate, Catalog, Clock, Wanted},
     tasks::spawn_vital,
@@ -26,6 +26,9 @@ use tokio::{
 /// After this, the bundle's status says what it is waiting for.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// What a chart looks up may change all the time, as pods do.
+const LOOKUP_PAUSE: Duration = Duration::from_millis(250);
+
 /// Stops when it is dropped.
 pub struct Resolver {
     shared: Arc<Shared>,
@@ -38,7 +41,7 @@ pub struct Question {
     pub bundle: Arc<Bundle>,
     pub home: Target,
     /// Where the objects would go.
-    pub cluster: Arc<Cluster>,
+    pub target: Target,
     pub freshness: Freshness,
 }
 
@@ -145,6 +148,8 @@ impl Task {
         let Some(mut question) = question else {
             return std::future::pending().await;
         };
+        // What was never stored may have been rendered on other terms, such as without `adopt`.
+        self.latest = None;
         let mut backoff = Backoff::default();
         loop {
             let news = Arc::new(Notify::new());
@@ -163,7 +168,14 @@ impl Task {
                 question.freshness = Freshness::Recent;
                 self.latest = Some(candidate.clone());
             }
+            let follows_lookups = answer
+                .as_ref()
+                .is_ok_and(|candidate| !candidate.stored.lookups.is_empty())
+                || answer.is_err();
             self.publish(Some(answer), None);
+            if follows_lookups {
+                time::sleep(LOOKUP_PAUSE).await;
+            }
             match clock.into_alarm() {
                 Some(alarm) => drop(time::timeout_at(alarm.into(), news.notified()).await),
                 None => news.notified().await,
@@ -182,13 +194,14 @@ impl Task {
         let request = Request {
             bundle: &question.bundle,
             home: Some(&question.home),
-            cluster: Some(&question.cluster),
+            target: Some(&question.target),
             storage: Some(&question.home.cluster.api),
             beside: &[],
             catalog: &catalog,
             freshness: question.freshness,
             queues: &self.shared.queues,
             fetching: &fetching,
+            lookups: &Mutex::default(),
         };
         let bug = |_| {
             Err(Failure::new(

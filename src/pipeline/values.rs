@@ -2,7 +2,7 @@
 
 use super::inputs::Gatherer;
 use crate::{
-    api::{Failure, Json, KeyRef, Reason, ValuesSource},
+    api::{Digest, Failure, Json, KeyRef, Reason, ValuesSource},
     cluster::Kind,
     manifest::{Mask, yaml},
     source::files_of,
@@ -10,6 +10,36 @@ use crate::{
 use serde_json::{Map, Value, json};
 
 const DEFAULT_KEY: &str = "values.yaml";
+/// As in Helm. A list is padded with nulls up to the index.
+const MAX_INDEX: usize = 65_536;
+
+pub struct Values {
+    tree: Value,
+    /// What goes to a path through a list. It is set last, as by `helm --set`, so that it joins the list.
+    into_lists: Vec<(Vec<Segment>, Value)>,
+    pub digest: Digest,
+}
+
+#[derive(Debug, PartialEq)]
+enum Segment {
+    Key(String),
+    Index(usize),
+}
+
+impl Values {
+    /// Whether they depend on the values below them.
+    pub fn reach_into_lists(&self) -> bool {
+        !self.into_lists.is_empty()
+    }
+
+    pub fn over(&self, mut base: Value) -> Value {
+        overlay(&mut base, self.tree.clone());
+        for (path, value) in &self.into_lists {
+            overlay(path.iter().fold(&mut base, step_into), value.clone());
+        }
+        base
+    }
+}
 
 /// Later sources win over earlier ones, and `inline` over all.
 pub async fn collect(
@@ -17,58 +47,131 @@ pub async fn collect(
     sources: &[ValuesSource],
     inline: Option<&Json>,
     mask: &mut Mask,
-) -> Result<Value, Failure> {
-    let mut values = json!({});
+) -> Result<Values, Failure> {
+    // The digest is stored, and is of the values as they were laid out when `[0]` was part of a key.
+    let (mut tree, mut hashed, mut into_lists) = (json!({}), json!({}), Vec::new());
     for source in sources {
-        let (kind, KeyRef { name, key }) = match source {
-            ValuesSource {
-                config_map: Some(named),
-                ..
-            } => (Kind::config_maps(), named),
-            ValuesSource {
-                secret: Some(named),
-                ..
-            } => (Kind::secrets(), named),
-            ValuesSource {
-                bundle: Some(named),
-                ..
-            } => (Kind::bundles(), named),
-            _ => continue,
-        };
-        let found = match gatherer.read(&kind, name).await? {
-            Some(object) => pick(&object, key.as_deref(), source)
-                .map_err(|failure| failure.at(format!("{} {name}", kind.id.kind))),
-            None => Err(gatherer.missing(&kind, name)),
-        };
-        let found = match found {
-            Err(failure) if source.optional && failure.reason == Reason::SourceUnavailable => {
-                continue;
-            }
-            found => found?,
+        let Some(found) = read(gatherer, source).await? else {
+            continue;
         };
         if source.secret.is_some() {
             mask.add_scalars(&found);
         }
-        // An escaped dot is set aside while the path is split.
-        let path = source
+        let keys = source
             .target_path
-            .as_ref()
-            .map(|path| path.replace("\\.", "\0"));
-        overlay(
-            &mut values,
-            path.iter()
-                .flat_map(|path| path.rsplit('.'))
-                .fold(found, |inner, key| json!({key.replace('\0', "."): inner})),
-        );
+            .as_deref()
+            .map(split_keys)
+            .unwrap_or_default();
+        let nested = keys
+            .iter()
+            .rev()
+            .fold(found.clone(), |inner, key| json!({key: inner}));
+        let path = segments_of(&keys)?;
+        if path
+            .iter()
+            .any(|segment| matches!(segment, Segment::Index(_)))
+        {
+            into_lists.push((path, found));
+        } else {
+            overlay(&mut tree, nested.clone());
+        }
+        overlay(&mut hashed, nested);
     }
-    let inline = inline
-        .map(|inline| yaml::from_json(inline.text()))
-        .transpose()
-        .map_err(|problem| Failure::permanent(Reason::InvalidSpec, problem))?;
-    inline
-        .into_iter()
-        .for_each(|inline| overlay(&mut values, inline));
-    Ok(values)
+    if let Some(inline) = inline {
+        let inline = yaml::from_json(inline.text())
+            .map_err(|problem| Failure::permanent(Reason::InvalidSpec, problem))?;
+        overlay(&mut hashed, inline.clone());
+        overlay(&mut tree, inline);
+    }
+
+    Ok(Values {
+        tree,
+        into_lists,
+        digest: Digest::of([hashed.to_string()]),
+    })
+}
+
+/// `None` for an optional source that is missing.
+async fn read(
+    gatherer: &mut Gatherer<'_>,
+    source: &ValuesSource,
+) -> Result<Option<Value>, Failure> {
+    let (kind, KeyRef { name, key }) = match (&source.config_map, &source.secret, &source.bundle) {
+        (Some(named), ..) => (Kind::config_maps(), named),
+        (_, Some(named), _) => (Kind::secrets(), named),
+        (.., Some(named)) => (Kind::bundles(), named),
+        _ => return Ok(None),
+    };
+    let found = match gatherer.read(&kind, name).await? {
+        Some(object) => pick(&object, key.as_deref(), source)
+            .map_err(|failure| failure.at(format!("{} {name}", kind.id.kind))),
+        None => Err(gatherer.missing(&kind, name)),
+    };
+    match found {
+        Err(failure) if source.optional && failure.reason == Reason::SourceUnavailable => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+fn split_keys(path: &str) -> Vec<String> {
+    // An escaped dot is set aside while the path is split.
+    path.replace("\\.", "\0")
+        .split('.')
+        .map(|key| key.replace('\0', "."))
+        .collect()
+}
+
+fn segments_of(keys: &[String]) -> Result<Vec<Segment>, Failure> {
+    let mut path = Vec::new();
+    for key in keys {
+        let (mut name, mut indexes) = (key.as_str(), Vec::new());
+        while let Some((before, digits)) = name
+            .strip_suffix(']')
+            .and_then(|rest| rest.rsplit_once('['))
+            && !digits.is_empty()
+            && digits.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            let too_large = || {
+                Failure::permanent(
+                    Reason::InvalidSpec,
+                    format!("targetPath: the index in {key} is above {MAX_INDEX}"),
+                )
+            };
+            indexes.push(Segment::Index(
+                digits
+                    .parse()
+                    .ok()
+                    .filter(|index| *index <= MAX_INDEX)
+                    .ok_or_else(too_large)?,
+            ));
+            name = before;
+        }
+        path.push(Segment::Key(name.into()));
+        path.extend(indexes.into_iter().rev());
+    }
+    Ok(path)
+}
+
+/// Makes the node a mapping or a list, as the segment needs.
+fn step_into<'a>(node: &'a mut Value, segment: &Segment) -> &'a mut Value {
+    match segment {
+        Segment::Key(key) => {
+            if !node.is_object() {
+                *node = json!({});
+            }
+            &mut node[key]
+        }
+        Segment::Index(index) => {
+            let mut list = if let Value::Array(list) = node.take() {
+                list
+            } else {
+                Vec::new()
+            };
+            list.resize(list.len().max(index + 1), Value::Null);
+            *node = list.into();
+            &mut node[index]
+        }
+    }
 }
 
 fn pick(object: &Value, key: Option<&str>, source: &ValuesSource) -> Result<Value, Failure> {
@@ -116,11 +219,40 @@ fn pick(object: &Value, key: Option<&str>, source: &ValuesSource) -> Result<Valu
 }
 
 /// A null is kept: to Helm it means "remove the chart's default".
-fn overlay(base: &mut Value, top: Value) {
+pub fn overlay(base: &mut Value, top: Value) {
     match (base, top) {
         (Value::Object(base), Value::Object(top)) => top
             .into_iter()
             .for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value)),
         (base, top) => *base = top,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_through_a_list_joins_the_items_that_are_there() {
+        let set = |path: &str| {
+            let into_lists = vec![(segments_of(&split_keys(path)).unwrap(), json!("new"))];
+            Values {
+                tree: json!({"users": [{"name": "a"}]}),
+                into_lists,
+                digest: Digest::default(),
+            }
+            .over(json!({}))
+        };
+        assert_eq!(
+            set("users[0].password")["users"],
+            json!([{"name": "a", "password": "new"}])
+        );
+        assert_eq!(
+            set("users[2]")["users"],
+            json!([{"name": "a"}, null, "new"])
+        );
+        assert_eq!(set(r"a\.b[1][0]")["a.b"], json!([null, ["new"]]));
+        assert_eq!(set("a[x]")["a[x]"], "new");
+        assert!(segments_of(&split_keys("a[99999999999999999999]")).is_err());
     }
 }

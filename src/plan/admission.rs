@@ -11,17 +11,26 @@ use crate::{
     manifest::{Operation, Revision},
     status::Report,
 };
-use std::sync::Arc;
 
 /// Starts the resolver where the spec calls for it. Says whether its first answer is about to come.
-pub(super) fn awaits_sources(facts: &Facts, state: &State) -> Result<bool, Action> {
+pub(super) fn awaits_sources(facts: &Facts, state: &mut State) -> Result<bool, Action> {
     let is_pinned = facts.bundle.spec.rollback.to_revision.is_some();
     // The first render may need what a dependency brings, such as a CRD.
     let is_too_early = facts.dependencies.is_err() && state.ledger.in_force().is_none();
     if facts.validity.is_err() || is_pinned || is_too_early {
         return Ok(false);
     }
-    if !facts.wanted.is_asked {
+    // What was rendered while a dependency was unmet may have missed what that brings.
+    let was_held = std::mem::replace(
+        &mut state.attempts.has_unmet_dependency,
+        facts.dependencies.is_err(),
+    );
+    let is_new = matches!(&facts.wanted.answer, Some(Ok(candidate)) if state.ledger.parts_of(candidate.revision.digest).is_none());
+    if !facts.wanted.is_asked
+        || was_held
+            && facts.dependencies.is_ok()
+            && (is_new || matches!(facts.wanted.answer, Some(Err(_))))
+    {
         let is_fresh = state
             .ledger
             .is_new_request(facts.bundle.annotation(marks::RECONCILE_AT));
@@ -69,6 +78,9 @@ pub(super) fn admit_newest(facts: &Facts, state: &mut State, report: &mut Report
     }
     let candidate = wanted(facts, &state.ledger, report)?;
     report.attempted = Some(candidate.revision.clone());
+    report
+        .notes
+        .extend(candidate.stored.warnings.iter().cloned());
     rollback::refuse_rejected(facts, state, candidate, report)?;
     admit(
         facts,
@@ -150,7 +162,7 @@ pub(super) fn admit(
         operation
     };
 
-    let proposal = Proposal::of(facts, &state.ledger, revision, operation);
+    let proposal = Proposal::of(facts, &state.ledger, candidate, operation);
     let is_approved =
         facts.bundle.annotation(marks::APPROVE) == Some(&proposal.digest().to_string());
     let hold = prune::guard(
@@ -161,15 +173,15 @@ pub(super) fn admit(
         &facts.bundle.spec,
     );
     if is_approved || hold.is_none() && !needs_approval(facts, &state.ledger, revision) {
-        preflight(facts, state, revision, operation, Detail::Validity)?;
+        preflight(facts, state, candidate, operation, Detail::Validity)?;
         return put_in_force(facts, state, candidate, operation, &removals, None);
     }
 
-    let previews = preflight(facts, state, revision, operation, Detail::Paths)?;
+    let previews = preflight(facts, state, candidate, operation, Detail::Paths)?;
     // What is shown for approval must be what is applied, even from a chart that renders differently each time.
     revisions::store(facts, state, revision)?;
     state.ledger.await_approval(&candidate.stored);
-    let plan = Proposal::of(facts, &state.ledger, revision, operation).plan(previews, &removals);
+    let plan = Proposal::of(facts, &state.ledger, candidate, operation).plan(previews, &removals);
     let waiting = await_approval(facts.bundle, &plan, hold);
     report.notes.extend(revision.describe_delete_hooks());
     report.plan = Some(plan);
@@ -187,11 +199,11 @@ fn needs_approval(facts: &Facts, ledger: &Ledger, revision: &Revision) -> bool {
 pub(super) fn preflight(
     facts: &Facts,
     state: &mut State,
-    revision: &Arc<Revision>,
+    candidate: &Candidate,
     operation: Operation,
     detail: Detail,
 ) -> Decision<Vec<Preview>> {
-    let proposal = Proposal::of(facts, &state.ledger, revision, operation);
+    let proposal = Proposal::of(facts, &state.ledger, candidate, operation);
     let plan = proposal.digest();
     state.round.used_plans.insert(plan);
     let known = state.attempts.preflights.entry(plan).or_default();
@@ -222,6 +234,14 @@ pub(super) fn put_in_force(
             rejection.cause
         );
         state.warn(Reason::RolledBack, message);
+    }
+    for warning in candidate
+        .stored
+        .warnings
+        .iter()
+        .filter(|_| operation != Operation::Rollback)
+    {
+        state.warn(Reason::RenderWarning, warning);
     }
     let admission = Admission {
         revision: &candidate.revision,

@@ -81,7 +81,9 @@ pub fn claim(
     } else if released_by == owner.signature() || released_by.is_empty() && (same_uid || names_us) {
         return Claim::Ours;
     } else if member.directives.mode == ApplyMode::Own
-        && (spec.adopt == Adopt::Unowned || givers.any(|giver| giver.signature() == released_by))
+        && (spec.adopt == Adopt::Unowned
+            || member.provenance.is_shared && !released_by.is_empty()
+            || givers.any(|giver| giver.signature() == released_by))
     {
         return Claim::Take;
     } else {
@@ -90,7 +92,10 @@ pub fn claim(
             describe_owner(live)
         )
     };
-    if member.id.kind.is_namespace() || member.directives.mode == ApplyMode::IfAbsent {
+    if member.id.kind.is_namespace()
+        || member.provenance.is_shared
+        || member.directives.mode == ApplyMode::IfAbsent
+    {
         Claim::Use
     } else {
         Claim::Refuse(refusal)

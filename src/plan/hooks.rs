@@ -114,7 +114,7 @@ pub(super) fn take_step(
     phase: Phase,
 ) -> Decision {
     let runs = runs_of(state, revision, phase);
-    let (Step::PreHook(index) | Step::PostHook(index)) = step else {
+    let Some(index) = step.hook_index() else {
         let spent = runs
             .iter()
             .rev()
@@ -125,6 +125,12 @@ pub(super) fn take_step(
         return Ok(());
     };
     note_endings(facts, state, revision)?;
+    let releases = state
+        .ledger
+        .rollout()
+        .map(|rollout| &rollout.releases[..])
+        .unwrap_or_default();
+    let phase = steps::own_phase(run, phase, releases).unwrap_or(phase);
     match state.ledger.hook_run(run.digest).cloned() {
         None | Some(HookRun::Starting) => start(facts, state, revision, run),
         Some(HookRun::Running) => await_end(facts, state, run, phase),
@@ -203,8 +209,31 @@ fn explain_failure(
     );
     Ok(Failure::permanent(
         Reason::HealthCheckFailed,
-        format!("the {phase} hook {} failed: {cause}\n{remedy}", run.id),
+        format!(
+            "the {phase} hook {} failed: {cause}\n{}{remedy}",
+            run.id,
+            describe_log(run)
+        ),
     ))
+}
+
+/// A line on where a failed Job's or pod's log is.
+fn describe_log(run: &Member) -> String {
+    let (Some(namespace), true) = (&run.id.namespace, run.id.kind.runs_to_an_end()) else {
+        return String::new();
+    };
+    let command = format!(
+        "kubectl -n {namespace} logs {}/{} --all-containers",
+        run.id.kind.kind.to_lowercase(),
+        run.id.name
+    );
+    if run.delete_policy().on_failure {
+        format!(
+            "Its hook-failed policy has deleted it with its log. During its next run, use: {command} -f\n"
+        )
+    } else {
+        format!("Its log: {command}\n")
+    }
 }
 
 /// Deletes the objects of these runs, one at a time. What would be kept at a prune is kept here too.
@@ -243,16 +272,18 @@ fn delete<'a>(
 
 /// Starts the phase again from its first hook, since its failure has deleted those that the last one needs.
 pub(super) fn restart_failed_phase(facts: &Facts, state: &mut State, revision: &Revision) {
-    if current_runs(state, revision)
-        .iter()
-        .any(|run| has_failed(state, run))
+    let phase = state
+        .ledger
+        .rollout()
+        .and_then(|rollout| rollout.position.phase(rollout.operation));
+    if let Some(phase) = phase
+        && current_runs(state, revision)
+            .iter()
+            .any(|run| has_failed(state, run))
     {
-        let first = if state.ledger.position() <= Step::PreCleanup {
-            Step::PreHook(0)
-        } else {
-            Step::PostHook(0)
-        };
-        state.ledger.restart_phase(first, facts.clock.now);
+        state
+            .ledger
+            .restart_phase(Step::of_hook(phase, 0), facts.clock.now);
     }
 }
 

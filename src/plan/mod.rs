@@ -50,7 +50,9 @@ pub use claim::{Claim, claim, is_former_applier};
 pub use clock::Clock;
 pub use conflicting_fields::{MANAGER as CLEARING_MANAGER, clear_conflicting_fields};
 pub use facts::{Candidate, Facts, ObservedState, Wanted};
-pub use ledger::{Destination, Footprint, Inventory, Ledger, Receipt, Stored};
+pub use ledger::{
+    Arrival, Destination, Footprint, Installed, Inventory, Ledger, Lookup, Receipt, Release, Stored,
+};
 pub use need::{Need, may_recreate, must_replace, need};
 pub use observed::{MANUAL_MANAGERS, Observed, Replicas, Seen};
 pub use order::{Order, in_order};

@@ -57,9 +57,10 @@ pub fn must_replace(
         let is_deleted_first = member.delete_policy().before_creation
             && may_delete_hook(member, spec)
             && live.directives.keep != Some(true);
-        // A Job or a pod runs only when it is created.
+        // A Job or a pod runs only when it is created. One with no digest is from a run of Helm's.
         return live.deleting
-            || is_outdated && (member.id.kind.runs_to_an_end() || is_deleted_first);
+            || live.content != Some(member.digest)
+                && (member.id.kind.runs_to_an_end() || is_deleted_first);
     }
     let is_rerun =
         receipt.is_some_and(|receipt| receipt.must_rerun && receipt.uid == live.uid_fingerprint());

@@ -28,6 +28,8 @@ pub struct Observed {
     /// For a Job: the `ttlSecondsAfterFinished` that was left out when it was created.
     pub withheld_ttl: Option<i32>,
     pub has_ttl: bool,
+    /// Its `managed-by` label is the manifest's, not ours.
+    pub has_own_manager_label: bool,
     /// The other managers, the latest writer last, each with a fingerprint of its entry.
     pub writers: Vec<(String, Fingerprint)>,
     /// The manager whose entry changed last, where a watch saw it happen.
@@ -79,6 +81,9 @@ impl Observed {
             health: health::assess(kind, object),
             directives: Directives::of_live(object),
             replicas: Replicas::of(object, manager),
+            has_own_manager_label: metadata["labels"][marks::MANAGED_BY]
+                .as_str()
+                .is_some_and(|label| label != marks::PRODUCT),
             withheld_ttl: text(&metadata["annotations"][marks::TTL])
                 .parse()
                 .ok()

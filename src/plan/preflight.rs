@@ -1,7 +1,8 @@
 //! What a revision would change, which objects to dry-run for it, and which refusals to set aside.
 
 use super::{
-    Destination, Facts, Fate, Ledger, Need, Refusal, Removal, Right, Seen, Task, need, removal,
+    Candidate, Destination, Facts, Fate, Ledger, Need, Refusal, Release, Removal, Right, Seen,
+    Task, need, removal, steps,
 };
 use crate::{
     api::{Bundle, ChangeAction, Digest, DriftMode, Plan, PlannedChange, truncate},
@@ -23,6 +24,8 @@ pub struct Proposal<'a> {
     pub seen: &'a Seen,
     pub revision: &'a Revision,
     pub operation: Operation,
+    /// How its charts would arrive.
+    pub releases: Vec<Release>,
 }
 
 /// The dry runs of one proposal.
@@ -84,7 +87,7 @@ impl<'a> Proposal<'a> {
     pub(super) fn of(
         facts: &'a Facts,
         ledger: &'a Ledger,
-        revision: &'a Revision,
+        candidate: &'a Candidate,
         operation: Operation,
     ) -> Self {
         Self {
@@ -92,8 +95,9 @@ impl<'a> Proposal<'a> {
             destination: facts.destination,
             ledger,
             seen: &facts.observed.seen,
-            revision,
+            revision: &candidate.revision,
             operation,
+            releases: ledger.arrivals(&candidate.stored),
         }
     }
 
@@ -151,9 +155,17 @@ impl<'a> Proposal<'a> {
             }
         }
         if has_moved || !self.ledger.is_in_force(self.revision.digest) {
+            let phases = match self.operation {
+                Operation::Rollback if self.bundle.spec.rollback.hooks => {
+                    vec![Phase::Pre(self.operation), Phase::Post(self.operation)]
+                }
+                Operation::Rollback => Vec::new(),
+                operation => vec![Phase::Pre(operation), Phase::Post(operation), Phase::Test],
+            };
             let runs = |hook: &&Arc<Member>| {
-                hook.runs_in(Phase::Pre(self.operation))
-                    || hook.runs_in(Phase::Post(self.operation))
+                phases
+                    .iter()
+                    .any(|phase| steps::own_phase(hook, *phase, &self.releases).is_some())
             };
             tasks.extend(
                 self.revision

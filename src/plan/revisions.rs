@@ -1,9 +1,11 @@
 //! Getting stored revisions into memory, and new ones into storage.
 
-use super::{Action, Candidate, Facts, Inventory, Ledger, State, Stored, action::Decision};
+use super::{
+    Action, Candidate, Facts, Installed, Inventory, Ledger, State, Stored, action::Decision,
+};
 use crate::{
     api::{Digest, Failure},
-    manifest::{Operation, Revision},
+    manifest::Revision,
 };
 use std::sync::Arc;
 
@@ -14,7 +16,7 @@ pub struct Catalog {
     pub stored: Vec<(Stored, usize)>,
     /// Those that need not be read again.
     pub loaded: Vec<Arc<Revision>>,
-    pub operation: Operation,
+    pub installed: Installed,
 }
 
 impl Catalog {
@@ -26,9 +28,9 @@ impl Catalog {
             )
         };
         Self {
-            stored: ledger.stored().map(with_parts).collect(),
+            stored: ledger.reusable().map(with_parts).collect(),
             loaded: Vec::new(),
-            operation: ledger.next_operation(),
+            installed: ledger.installed(),
         }
     }
 }

@@ -145,7 +145,7 @@ fn roll_back(facts: &Facts, state: &mut State, fallback: &Entry, rejection: Reje
     admission::preflight(
         facts,
         state,
-        &candidate.revision,
+        &candidate,
         Operation::Rollback,
         Detail::Validity,
     )?;

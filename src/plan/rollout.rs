@@ -12,6 +12,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 /// Succeeds once every member is applied and every hook has run.
 pub(super) fn advance(facts: &Facts, state: &mut State, revision: &Arc<Revision>) -> Decision {
+    state
+        .ledger
+        .set_rollback_hooks(facts.bundle.spec.rollback.hooks);
     let Some(rollout) = state
         .ledger
         .rollout()
@@ -25,9 +28,10 @@ pub(super) fn advance(facts: &Facts, state: &mut State, revision: &Arc<Revision>
         state.ledger.advance_to(step);
         match step.phase(operation) {
             Some(phase) => {
-                if matches!(step, Step::PreHook(0) | Step::PostHook(0))
-                    && !hooks::has_begun(state, revision, phase)
-                {
+                if phase == Phase::Test {
+                    state.ledger.note_installed();
+                }
+                if step.hook_index() == Some(0) && !hooks::has_begun(state, revision, phase) {
                     await_members_before_hooks(facts, state, revision, step, phase)?;
                 }
                 hooks::take_step(facts, state, revision, step, phase)?;
@@ -132,7 +136,11 @@ fn await_members_before_hooks(
         state,
         revision,
         step,
-        &format!("the first {phase} hook"),
+        if phase == Phase::Test {
+            "the first test"
+        } else {
+            "the first hook"
+        },
     )
 }
 

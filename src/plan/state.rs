@@ -29,6 +29,7 @@ pub struct State {
 pub(super) struct Attempts {
     pub loading: HashMap<Digest, Backoff>,
     pub storing: Backoff,
+    pub has_unmet_dependency: bool,
     /// The revisions that have been written to their Secrets.
     pub stored: HashSet<Digest>,
     /// By the digest of the plan.

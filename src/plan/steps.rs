@@ -1,6 +1,6 @@
 //! A rollout as a list of steps.
 
-use super::{Order, ledger::Rollout, order::Wave};
+use super::{Arrival, Order, Release, ledger::Rollout, order::Wave};
 use crate::manifest::{Member, Operation, Phase, Revision};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, sync::Arc};
@@ -22,6 +22,9 @@ pub enum Step {
     RemoveMembers,
     PostHook(usize),
     PostCleanup,
+    /// A chart's tests, which run as hooks do.
+    Test(usize),
+    TestCleanup,
     /// Holds the pruning until what has changed is healthy.
     Health,
     Prune,
@@ -44,9 +47,46 @@ impl Step {
         match self {
             Self::PreHook(_) | Self::PreCleanup => Some(Phase::Pre(operation)),
             Self::PostHook(_) | Self::PostCleanup => Some(Phase::Post(operation)),
+            Self::Test(_) | Self::TestCleanup => Some(Phase::Test),
             _ => None,
         }
     }
+
+    /// The step of the phase's hook with that index.
+    pub(super) fn of_hook(phase: Phase, index: usize) -> Self {
+        match phase {
+            Phase::Pre(_) => Self::PreHook(index),
+            Phase::Post(_) => Self::PostHook(index),
+            Phase::Test => Self::Test(index),
+        }
+    }
+
+    pub(super) fn hook_index(self) -> Option<usize> {
+        match self {
+            Self::PreHook(index) | Self::PostHook(index) | Self::Test(index) => Some(index),
+            _ => None,
+        }
+    }
+}
+
+/// The phase of its own that a hook runs as, in this phase of a rollout, if it runs. A chart that joins a bundle
+/// is installed while the bundle is upgraded.
+pub(super) fn own_phase(hook: &Member, phase: Phase, releases: &[Release]) -> Option<Phase> {
+    let release = releases
+        .iter()
+        .find(|release| Some(release.source) == hook.provenance.chart);
+    let own = match (phase, release.map(|release| release.arrival)) {
+        (
+            Phase::Pre(Operation::Rollback | Operation::Delete)
+            | Phase::Post(Operation::Rollback | Operation::Delete),
+            _,
+        )
+        | (_, None) => phase,
+        (_, Some(Arrival::Install)) => phase.of(Operation::Install),
+        (_, Some(Arrival::Upgrade)) => phase.of(Operation::Upgrade),
+        (_, Some(Arrival::Adoption)) => return None,
+    };
+    hook.runs_in(own).then_some(own)
 }
 
 /// Every step of the rollout. It is the same list for as long as the rollout lasts.
@@ -72,6 +112,12 @@ pub(super) fn list(revision: &Revision, rollout: &Rollout) -> BTreeSet<Step> {
         steps.insert(Step::RemoveAll);
     } else {
         steps.extend(revision.members.iter().map(|member| Step::of(member)));
+        let tests = count(Phase::Test);
+        steps.extend(
+            (0..tests)
+                .map(Step::Test)
+                .chain((tests > 0).then_some(Step::TestCleanup)),
+        );
         steps.extend([Step::Health, Step::Prune]);
     }
     steps
@@ -82,7 +128,25 @@ pub(super) fn hooks_of<'a>(
     rollout: &Rollout,
     phase: Phase,
 ) -> Vec<&'a Arc<Member>> {
-    let mut hooks = Vec::from_iter(revision.hooks_of(phase));
+    if rollout.operation == Operation::Rollback
+        && (phase == Phase::Test || !rollout.has_rollback_hooks)
+    {
+        return Vec::new();
+    }
+    let mut hooks = Vec::from_iter(
+        revision
+            .hooks
+            .iter()
+            .filter(|hook| own_phase(hook, phase, &rollout.releases).is_some()),
+    );
+    // A hook may be a test too, and be in the revision for its other phases only.
+    hooks.retain(|hook| {
+        phase != Phase::Test
+            || rollout
+                .releases
+                .iter()
+                .any(|release| release.has_tests && Some(release.source) == hook.provenance.chart)
+    });
     if rollout.is_migrated {
         // Release 0.1.0 ran a hook of both phases only in the first, and Jobs last in their weight.
         if let Phase::Post(operation @ (Operation::Install | Operation::Upgrade)) = phase {

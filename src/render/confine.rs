@@ -2,7 +2,7 @@
 
 use super::{
     jinja,
-    sandbox::{MAX_MEMORY, RENDER_TIME},
+    sandbox::{MAX_MEMORY, RENDER_TIME, Reach},
 };
 use rustix::process::{Resource, Rlimit, setrlimit};
 use std::{
@@ -12,8 +12,18 @@ use std::{
     process::{Command, ExitCode},
 };
 
-pub const OFFLINE: &str = "__confined";
-pub const ONLINE: &str = "__limited";
+const OFFLINE: &str = "__confined";
+const ONE_PORT: &str = "__port=";
+const ONLINE: &str = "__limited";
+
+/// The child's first argument.
+pub fn argument_for(reach: Reach) -> String {
+    match reach {
+        Reach::Nothing => OFFLINE.into(),
+        Reach::Port(port) => format!("{ONE_PORT}{port}"),
+        Reach::Anything => ONLINE.into(),
+    }
+}
 
 /// Where this process was started as a sandbox's child, does that work and gives its exit code.
 pub fn run_if_child() -> Option<ExitCode> {
@@ -21,19 +31,20 @@ pub fn run_if_child() -> Option<ExitCode> {
     let [_, mode, program, arguments @ ..] = &arguments[..] else {
         return None;
     };
-    let is_offline = mode == OFFLINE;
-    (is_offline || mode == ONLINE).then(|| {
-        run(is_offline, program, arguments).map_or_else(
-            |error| {
-                eprintln!("{error}");
-                ExitCode::FAILURE
-            },
-            |()| ExitCode::SUCCESS,
-        )
+    let reach = match mode.to_str()? {
+        OFFLINE => Reach::Nothing,
+        ONLINE => Reach::Anything,
+        other => Reach::Port(other.strip_prefix(ONE_PORT)?.parse().ok()?),
+    };
+    let ran = run(reach, program, arguments).inspect_err(|error| eprintln!("{error}"));
+    Some(if ran.is_ok() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
     })
 }
 
-fn run(is_offline: bool, program: &OsStr, arguments: &[OsString]) -> Result<(), Box<dyn Error>> {
+fn run(reach: Reach, program: &OsStr, arguments: &[OsString]) -> Result<(), Box<dyn Error>> {
     // The CPU limit ends a child whose parent was killed.
     let limits = [
         (Resource::Data, MAX_MEMORY),
@@ -52,9 +63,9 @@ fn run(is_offline: bool, program: &OsStr, arguments: &[OsString]) -> Result<(), 
         );
     }
     #[cfg(target_os = "linux")]
-    if is_offline {
+    if reach != Reach::Anything {
         linux::hide_files(program)?;
-        linux::deny_sockets()
+        linux::deny_network(reach)
             .map_err(|error| format!("the network cannot be denied to the renderer: {error}"))?;
     }
     if program == jinja::PROGRAM {
@@ -66,14 +77,47 @@ fn run(is_offline: bool, program: &OsStr, arguments: &[OsString]) -> Result<(), 
 
 #[cfg(target_os = "linux")]
 mod linux {
+    use super::Reach;
     use landlock::{
-        ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
+        ABI, Access, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr,
+        path_beneath_rules,
     };
-    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+    use seccompiler::{
+        BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+        SeccompRule,
+    };
     use std::{error::Error, ffi::OsStr};
 
-    pub fn deny_sockets() -> Result<(), Box<dyn Error>> {
-        let calls = [libc::SYS_socket, libc::SYS_io_uring_setup].map(|call| (call, Vec::new()));
+    pub fn deny_network(reach: Reach) -> Result<(), Box<dyn Error>> {
+        let mut denied_sockets = Vec::new();
+        if let Reach::Port(port) = reach {
+            // Takes Linux 6.7. On any kernel, Helm is given no other address than the port's.
+            let ruleset = Ruleset::default()
+                .handle_access(AccessNet::from_all(ABI::V4))?
+                .create()?;
+            ruleset
+                .add_rule(NetPort::new(port, AccessNet::ConnectTcp))?
+                .restrict_self()?;
+            let plain_tcp = [
+                libc::AF_INET,
+                libc::SOCK_STREAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC,
+                0,
+            ];
+            for (argument, allowed) in (0..).zip(plain_tcp) {
+                let differs = SeccompCondition::new(
+                    argument,
+                    SeccompCmpArgLen::Dword,
+                    SeccompCmpOp::Ne,
+                    allowed as u64,
+                )?;
+                denied_sockets.push(SeccompRule::new(vec![differs])?);
+            }
+        }
+        // A call with no rule is always denied.
+        let calls = [
+            (libc::SYS_socket, denied_sockets),
+            (libc::SYS_io_uring_setup, Vec::new()),
+        ];
         let filter = SeccompFilter::new(
             calls.into(),
             SeccompAction::Allow,

@@ -1,15 +1,16 @@
 //! Documents → the members of a revision.
 
 use super::{
+    managed_by::Selections,
     normalize::normalize,
     patch::Patcher,
     pods::{self, Rename},
 };
 use crate::{
-    api::{Bundle, Digest, Failure, GeneratedKind, Generator, Json, Reason, marks, text},
+    api::{Bundle, Digest, Failure, GeneratedKind, Generator, Json, Reason, marks, text, truncate},
     manifest::{
-        Document, GroupKind, Hook, MAX_BYTES, Mask, Member, ObjectId, ReadError, Revision,
-        check_memory, is_dns_label, is_object_name, pointer,
+        Document, GroupKind, Hook, MAX_BYTES, Mask, Member, ObjectId, Phase, Provenance, ReadError,
+        Revision, check_memory, is_dns_label, is_object_name, pointer,
     },
 };
 use serde_json::{Value, json};
@@ -39,13 +40,18 @@ impl Shape {
     }
 }
 
+pub struct Finished {
+    pub revision: Revision,
+    pub warnings: Vec<String>,
+}
+
 /// The transforms, in their documented order. Generated objects go first only because the others need their names.
 pub fn finish(
     bundle: &Bundle,
     documents: Vec<Document>,
     shapes: &HashMap<GroupKind, Result<Shape, Failure>>,
     mask: Mask,
-) -> Result<Revision, Failure> {
+) -> Result<Finished, Failure> {
     let spec = &bundle.spec;
     let patchers = spec
         .patches
@@ -57,6 +63,9 @@ pub fn finish(
         bundle,
         patchers,
         size: 0,
+        selections: Selections::of(&documents),
+        provenance: Provenance::default(),
+        warnings: Vec::new(),
         members: HashMap::new(),
         hooks: HashMap::new(),
         unnamed: HashMap::new(),
@@ -71,9 +80,11 @@ pub fn finish(
         place,
         release,
         is_from_source,
+        provenance,
         ..
     } in documents
     {
+        finisher.provenance = provenance;
         let known = shapes
             .get(&kind)
             .cloned()
@@ -82,9 +93,7 @@ pub fn finish(
         finisher
             .identify(&mut object, &kind, shape)
             .map_err(|problem| invalid(problem).at(&place))?;
-        let never_runs =
-            Hook::of(&object["metadata"]["annotations"]).is_some_and(|hook| hook.phases.is_empty());
-        if never_runs
+        if finisher.is_unused_hook(&object, &place)
             || is_from_source
                 && spec
                     .exclude
@@ -105,6 +114,7 @@ pub fn finish(
         });
         finisher.add(object, shape, place)?;
     }
+    finisher.provenance = Provenance::default();
     finisher.patchers.iter().try_for_each(Patcher::finish)?;
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
         "name": bundle.target_namespace(), "annotations": {marks::APPLY: "IfAbsent"},
@@ -122,14 +132,14 @@ pub fn finish(
             Revision::CREATED_NAMESPACE.into(),
         )?;
     }
-    Ok(Revision::new(
-        finisher
-            .members
-            .into_values()
-            .chain(finisher.hooks.into_values())
-            .collect(),
-        mask,
-    ))
+    let objects = finisher
+        .members
+        .into_values()
+        .chain(finisher.hooks.into_values());
+    Ok(Finished {
+        revision: Revision::new(objects.collect(), mask),
+        warnings: finisher.warnings,
+    })
 }
 
 fn invalid(problem: impl std::fmt::Display) -> Failure {
@@ -140,6 +150,10 @@ struct Finisher<'a> {
     bundle: &'a Bundle,
     patchers: Vec<Patcher>,
     size: usize,
+    selections: Selections,
+    /// That of the object in hand.
+    provenance: Provenance,
+    warnings: Vec<String>,
     /// Each id may be that of one member, and of any number of hooks.
     members: HashMap<ObjectId, Member>,
     hooks: HashMap<Digest, Member>,
@@ -202,6 +216,30 @@ impl Finisher<'_> {
             .iter()
             .for_each(|rename| object["metadata"]["name"] = rename.to.as_str().into());
         self.add(object, shape, place).map(|()| rename)
+    }
+
+    /// Whether it is a hook that would never run, and so is left out.
+    fn is_unused_hook(&mut self, object: &Value, place: &str) -> bool {
+        let Some(hook) = Hook::of(&object["metadata"]["annotations"]) else {
+            return false;
+        };
+        if let Some(word) = &hook.unknown_phase {
+            self.warnings.push(format!("{} ({place}) names the hook {:?}, which does not exist, and so never runs as that.", ObjectId::of(object), truncate(word, 40)));
+        }
+        let options = self
+            .provenance
+            .chart
+            .and_then(|index| self.bundle.spec.sources.get(index)?.helm.as_ref());
+        let (runs_tests, skips_hooks) = options
+            .map(|options| (options.tests, options.skip_hooks))
+            .unwrap_or_default();
+        !hook.phases.iter().any(|phase| {
+            if *phase == Phase::Test {
+                runs_tests
+            } else {
+                !skips_hooks
+            }
+        })
     }
 
     /// Says whether the object stays.
@@ -299,9 +337,16 @@ impl Finisher<'_> {
                 )
             });
         }
+        let manager = text(&object["metadata"]["labels"][marks::MANAGED_BY]).to_string();
         normalize(&mut object, &id.kind, shape.has_status)
             .map_err(|problem| invalid(problem).at(&here))?;
-        let member = Member::new(&object, place).map_err(|problem| invalid(problem).at(&here))?;
+        if manager != marks::PRODUCT && !is_borrowed && self.selections.select(&manager) {
+            object["metadata"]["labels"][marks::MANAGED_BY] = manager.into();
+        }
+        let member = Member {
+            provenance: self.provenance,
+            ..Member::new(&object, place).map_err(|problem| invalid(problem).at(&here))?
+        };
         check_memory(&member.json, &here)?;
         self.size += member.json.text().len();
         if self.size > MAX_BYTES {
@@ -314,6 +359,9 @@ impl Finisher<'_> {
         match self.members.entry(id) {
             Entry::Vacant(slot) => drop(slot.insert(member)),
             Entry::Occupied(first) if first.get().digest == member.digest => {}
+            // Helm installs the first of these, and skips what exists.
+            Entry::Occupied(first)
+                if first.get().provenance.is_shared && member.provenance.is_shared => {}
             Entry::Occupied(first) => {
                 let (id, first) = (first.key(), &first.get().place);
                 return Err(invalid(format!(

@@ -1,16 +1,35 @@
-//! Helm, by the real `helm template`.
+//! Helm, by the real `helm template`. It may be Helm 4, or Helm 3 from 3.13 on.
 
-use super::{Sandbox, Tree};
-use crate::api::{Bundle, Failure, Helm, Reason, yaml_safe};
-use serde_json::Value;
+use super::{Sandbox, Tree, sandbox::Reach};
+use crate::api::{Failure, Helm, Reason, yaml_safe};
+use bytes::Bytes;
+use serde_json::{Value, json};
 use std::sync::Arc;
+use tokio::sync::OnceCell;
 
-/// What a chart may ask about the cluster and the release.
-#[derive(Clone, Debug, Default)]
-pub struct Capabilities {
-    pub version: Option<String>,
-    pub api_versions: Vec<String>,
+/// Where in a sandbox's tree the chart is.
+pub const CHART: &str = "chart";
+
+/// The text of one template's object, or of one file in `crds/`.
+pub struct Rendered {
+    /// Such as `shop/charts/db/templates/secret.yaml`.
+    pub path: String,
+    pub text: String,
+}
+
+/// One release of a chart.
+pub struct Template<'a> {
+    pub release: &'a str,
+    pub namespace: &'a str,
+    pub values_files: &'a [Bytes],
+    pub values: &'a Value,
     pub is_upgrade: bool,
+}
+
+/// The only server that a chart's render may reach.
+pub struct Server {
+    pub port: u16,
+    pub url: String,
 }
 
 pub fn values_files(
@@ -23,79 +42,131 @@ pub fn values_files(
         .map(move |file| Tree::clean(&format!("./{root}/{file}")))
 }
 
-/// Gives each template's path and text.
-pub async fn render(
-    tree: &Arc<Tree>,
-    root: &str,
-    bundle: &Bundle,
-    options: &Helm,
-    values: &Value,
-    cluster: &Capabilities,
-) -> Result<Vec<(String, String)>, Failure> {
-    let refuse = |problem: String| Err(Failure::permanent(Reason::RenderFailed, problem));
-    if let Some((path, _)) = tree.at(root).find(|(path, content)| {
-        path.ends_with("values.schema.json") && String::from_utf8_lossy(content).contains("\"file:")
-    }) {
-        return refuse(format!(
-            "{path} refers to a file: URL; a schema must hold all its parts"
-        ));
+impl Template<'_> {
+    /// For a chart without its templates: checks the values against the schemas, with no network, and gives
+    /// the files in `crds/` of the charts that are enabled.
+    pub async fn inspect(
+        &self,
+        sandbox: Sandbox,
+        outline: Tree,
+        kubernetes: Option<&str>,
+    ) -> Result<Vec<Rendered>, Failure> {
+        let mut flags = vec!["--include-crds".to_string()];
+        flags.extend(kubernetes.map(|version| format!("--kube-version={version}")));
+        self.run(sandbox.fill(Arc::new(outline)).await?, flags)
+            .await
     }
-    let name = &bundle.key.name;
-    let release = options
-        .release_name
-        .as_deref()
-        .unwrap_or(name[..name.floor_char_boundary(53)].trim_end_matches(['-', '.']));
-    let mut arguments = vec![
-        "template".into(),
-        release.into(),
-        format!("./tree/{root}"),
-        "--include-crds".into(),
-        "--skip-tests".into(),
-    ];
-    arguments.push(format!("--namespace={}", bundle.target_namespace()));
-    arguments.extend(
-        cluster
-            .version
-            .iter()
-            .map(|version| format!("--kube-version={version}")),
-    );
-    arguments.extend(
-        cluster
-            .api_versions
-            .iter()
-            .map(|version| format!("--api-versions={version}")),
-    );
-    arguments.extend(cluster.is_upgrade.then(|| "--is-upgrade".into()));
-    let sandbox = Sandbox::holding(tree.clone()).await?;
-    // Copied under names of ours: Helm would read a comma or a URL in the user's.
-    for (index, path) in values_files(root, options).enumerate() {
-        let path = path?;
-        let Some(content) = tree.get(&path) else {
-            return refuse(format!(
-                "there is no values file {path}; paths start at the chart's folder"
-            ));
+
+    /// Renders the templates. With a server, `.Capabilities` and `lookup` are answered by it.
+    pub async fn render(
+        &self,
+        chart: Arc<Tree>,
+        server: Option<&Server>,
+    ) -> Result<Vec<Rendered>, Failure> {
+        let version = version().await?;
+        // A schema could name any URL, and this run may open connections.
+        let mut flags =
+            Vec::from_iter((version >= (3, 16)).then(|| "--skip-schema-validation".to_string()));
+        let Some(server) = server else {
+            return self.run(Sandbox::holding(chart).await?, flags).await;
         };
-        sandbox.write(&format!("valuesFiles-{index}.yaml"), content)?;
-        arguments.push(format!("--values=valuesFiles-{index}.yaml"));
+
+        let sandbox = Sandbox::new(Reach::Port(server.port))?.fill(chart).await?;
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "broker",
+            "clusters": [{"name": "broker", "cluster": {"server": server.url}}],
+            "contexts": [{"name": "broker", "context": {"cluster": "broker"}}],
+        });
+        sandbox.write("kubeconfig", kubeconfig.to_string().as_bytes())?;
+        flags.extend(
+            [
+                "--kubeconfig=kubeconfig",
+                "--dry-run=server",
+                "--disable-openapi-validation",
+                "--qps=1000",
+                "--burst-limit=1000",
+            ]
+            .map(String::from),
+        );
+        // Without it, Helm 3 adds its built-in list of APIs to the cluster's.
+        flags.extend((version < (4, 0)).then(|| "--validate".into()));
+        let hide_url = |failure: Failure| Failure {
+            message: failure.message.replace(&server.url, ""),
+            ..failure
+        };
+        self.run(sandbox, flags).await.map_err(hide_url)
     }
-    sandbox.write("values.json", yaml_safe(&values.to_string()).as_bytes())?;
-    arguments.push("--values=values.json".into());
-    let output = sandbox
-        .run(
-            "helm",
-            &Vec::from_iter(arguments.iter().map(String::as_str)),
-        )
-        .await?;
-    let output = format!("\n{}", String::from_utf8_lossy(&output));
-    let parts = output.split("\n---\n# Source: ").enumerate();
-    Ok(parts
-        .map(|(index, part)| {
-            if index == 0 {
-                ("output", part)
-            } else {
-                part.split_once('\n').unwrap_or((part, ""))
-            }
+
+    async fn run(&self, sandbox: Sandbox, flags: Vec<String>) -> Result<Vec<Rendered>, Failure> {
+        // With a folder for its output, Helm does not check the objects against the cluster.
+        let mut arguments = vec![
+            "template".into(),
+            self.release.into(),
+            format!("./tree/{CHART}"),
+            "--output-dir=out".into(),
+        ];
+        arguments.push(format!("--namespace={}", self.namespace));
+        arguments.extend(self.is_upgrade.then(|| "--is-upgrade".into()));
+        arguments.extend(flags);
+        // Copied under names of ours: Helm would read a comma or a URL in the user's.
+        for (index, content) in self.values_files.iter().enumerate() {
+            sandbox.write(&format!("valuesFiles-{index}.yaml"), content)?;
+            arguments.push(format!("--values=valuesFiles-{index}.yaml"));
+        }
+        sandbox.write(
+            "values.json",
+            yaml_safe(&self.values.to_string()).as_bytes(),
+        )?;
+        arguments.push("--values=values.json".into());
+        sandbox
+            .run(
+                "helm",
+                &Vec::from_iter(arguments.iter().map(String::as_str)),
+            )
+            .await?;
+        let files = sandbox.take_files("out").await?;
+        Ok(files
+            .iter()
+            .flat_map(|file| split(&String::from_utf8_lossy(file)))
+            .collect())
+    }
+}
+
+/// Helm puts a comment with its source before each object.
+pub fn split(output: &str) -> Vec<Rendered> {
+    let output = format!("\n{output}");
+    let parts = output
+        .split("\n---\n# Source: ")
+        .skip(1)
+        .map(|part| part.split_once('\n').unwrap_or((part, "")));
+    parts
+        .map(|(path, text)| Rendered {
+            path: path.into(),
+            text: format!("{text}\n"),
         })
-        .map(|(path, text)| (path.into(), format!("{text}\n")))
-        .collect())
+        .collect()
+}
+
+/// Helm's major and minor version.
+async fn version() -> Result<(u64, u64), Failure> {
+    static VERSION: OnceCell<(u64, u64)> = OnceCell::const_new();
+    let ask = async || {
+        let output = Sandbox::new(Reach::Nothing)?
+            .run("helm", &["version", "--template={{.Version}}"])
+            .await?;
+        let output = String::from_utf8_lossy(&output);
+        let mut numbers = output
+            .trim()
+            .trim_start_matches('v')
+            .split(['.', '+', '-'])
+            .map(|number| number.parse().ok());
+        match numbers.next().flatten().zip(numbers.next().flatten()) {
+            Some(version) if version >= (3, 13) => Ok(version),
+            _ => Err(Failure::permanent(
+                Reason::RenderFailed,
+                format!("helm is version {output:?}; put 3.13 or later on the PATH"),
+            )),
+        }
+    };
+    VERSION.get_or_try_init(ask).await.copied()
 }

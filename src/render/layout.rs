@@ -1,6 +1,6 @@
 //! Which part of a tree is rendered, and by what.
 
-use super::{Tree, helm, kustomize};
+use super::{Tree, helm, kustomize, metadata};
 use crate::{
     api::{Digest, Failure, Reason, Source, truncate},
     manifest::{pointer::is_within, yaml},
@@ -88,9 +88,15 @@ impl Layout {
             .iter()
             .flat_map(|options| helm::values_files(&layout.root, options))
             .flatten();
+        let dependencies = if layout.renderer == Renderer::Helm {
+            metadata::local_dependencies(tree, &layout.root)
+        } else {
+            Vec::new()
+        };
         Digest::of(
             values
                 .chain([layout.root.clone()])
+                .chain(dependencies)
                 .map(|path| tree.digest(&path))
                 .chain([Digest::of(&layout.releases)]),
         )

@@ -3,11 +3,7 @@
 //! A child starts as this very program, which confines itself (`confine`) and then becomes the real one. That needs
 //! no `unsafe` code between fork and exec.
 
-use super::{
-    Tree,
-    confine::{OFFLINE, ONLINE},
-    jinja::PROGRAM,
-};
+use super::{Tree, jinja::PROGRAM};
 use crate::{
     api::{Failure, Reason, Retry},
     manifest::MAX_BYTES,
@@ -18,6 +14,7 @@ use std::{
     os::unix::{fs::OpenOptionsExt, process::ExitStatusExt},
     path::PathBuf,
     process::Stdio,
+    sync::Arc,
     time::Duration,
 };
 use tokio::io::AsyncReadExt;
@@ -60,37 +57,76 @@ impl From<ProgramError> for Failure {
     }
 }
 
+/// What a child may connect to. But for `Anything`, it also sees no file outside its folder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Nothing,
+    /// One TCP port.
+    Port(u16),
+    Anything,
+}
+
 pub struct Sandbox {
     folder: tempfile::TempDir,
-    online: bool,
+    reach: Reach,
     environment: Vec<(String, String)>,
 }
 
 impl Sandbox {
-    /// For a renderer: no network, no other program, and no file but the tree's, which is in `tree/`.
-    pub async fn holding(tree: std::sync::Arc<Tree>) -> Result<Self, ProgramError> {
+    pub fn new(reach: Reach) -> Result<Self, ProgramError> {
+        let inherited: &[&str] = if reach == Reach::Anything {
+            &["PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"]
+        } else {
+            &[]
+        };
+        let environment = inherited
+            .iter()
+            .filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)))
+            .collect();
+        Ok(Self {
+            folder: tempfile::Builder::new().prefix("bundle-").tempdir()?,
+            reach,
+            environment,
+        })
+    }
+
+    /// For a renderer: no network, no other program, and no file but the tree's.
+    pub async fn holding(tree: Arc<Tree>) -> Result<Self, ProgramError> {
+        Self::new(Reach::Nothing)?.fill(tree).await
+    }
+
+    /// Puts the files into `tree/`.
+    pub async fn fill(self, tree: Arc<Tree>) -> Result<Self, ProgramError> {
         let filled = tokio::task::spawn_blocking(move || {
-            let sandbox = Self {
-                online: false,
-                environment: Vec::new(),
-                ..Self::online()?
-            };
             tree.below("")
-                .try_for_each(|(path, content)| sandbox.write(&format!("tree/{path}"), content))
-                .map(|()| sandbox)
+                .try_for_each(|(path, content)| self.write(&format!("tree/{path}"), content))?;
+            Ok(self)
         });
         filled.await.map_err(io::Error::other)?
     }
 
-    pub fn online() -> Result<Self, ProgramError> {
-        let inherited = ["PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"]
-            .into_iter()
-            .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)));
-        Ok(Self {
-            folder: tempfile::Builder::new().prefix("bundle-").tempdir()?,
-            online: true,
-            environment: inherited.collect(),
-        })
+    /// Ends the sandbox, and gives the content of the files in a folder, in the order of their paths.
+    pub async fn take_files(self, folder: &'static str) -> Result<Vec<Vec<u8>>, ProgramError> {
+        let read = move || {
+            let (root, mut files, mut size) = (self.folder.path().join(folder), Vec::new(), 0);
+            if !root.exists() {
+                return Ok(files);
+            }
+            for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
+                let entry = entry.map_err(io::Error::from)?;
+                if entry.file_type().is_file() {
+                    size += entry.metadata().map_err(io::Error::from)?.len();
+                    if size > MAX_BYTES as u64 {
+                        return Err(ProgramError::TooMuchOutput("the renderer".into()));
+                    }
+                    files.push(std::fs::read(entry.path())?);
+                }
+            }
+            Ok(files)
+        };
+        tokio::task::spawn_blocking(read)
+            .await
+            .map_err(io::Error::other)?
     }
 
     pub fn path(&self, name: &str) -> String {
@@ -128,7 +164,7 @@ impl Sandbox {
         };
         let mut command = tokio::process::Command::new(this);
         command
-            .arg(if self.online { ONLINE } else { OFFLINE })
+            .arg(super::confine::argument_for(self.reach))
             .arg(program)
             .args(arguments);
         command
@@ -169,7 +205,11 @@ impl Sandbox {
                 .await?;
             Ok(tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?)
         };
-        let limit = if self.online { FETCH_TIME } else { RENDER_TIME };
+        let limit = if self.reach == Reach::Anything {
+            FETCH_TIME
+        } else {
+            RENDER_TIME
+        };
         let finished = async {
             tokio::try_join!(read_output, read_complaint)
                 .map(drop)
@@ -218,7 +258,10 @@ impl Sandbox {
             .replace(&self.path("tree/"), "")
             .replace(&self.path(""), "");
         let lines = complaint.lines().map(str::trim).filter(|line| {
-            !line.is_empty() && !line.starts_with("Use --debug") && !line.starts_with("# Warning")
+            !line.is_empty()
+                && !line.starts_with("Use --debug")
+                && !line.starts_with("# Warning")
+                && !line.starts_with("level=")
         });
         // Cut at a line's end: half a secret value would get past the mask.
         let mut room = 2000usize;

@@ -1,4 +1,4 @@
-//! Unpacks gzip and tar into a tree, within its limits. Nothing here touches the disk.
+//! Unpacks gzip and tar into a tree, within its limits, and packs one. Nothing here touches the disk.
 
 use crate::render::{MAX_FILES, Tree, TreeError};
 use bytes::Bytes;
@@ -54,6 +54,21 @@ pub fn add(tree: &mut Tree, name: &str, content: Bytes) -> Result<bool, TreeErro
         }
     }
     copy_links(tree, links).map(|()| true)
+}
+
+/// As tar and gzip. The same files always give the same bytes.
+pub fn pack(tree: &Tree) -> io::Result<Vec<u8>> {
+    let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::default(),
+    ));
+    for (name, content) in tree.below("") {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        header.set_mode(0o644);
+        builder.append_data(&mut header, name, &content[..])?;
+    }
+    builder.into_inner()?.finish()
 }
 
 pub fn read_at_most(reader: impl Read, limit: usize) -> io::Result<Option<Bytes>> {

@@ -2,10 +2,7 @@
 //! the credentials are the same.
 
 use super::{
-    Answer, Credentials, FetchError, Network, chart, git,
-    http::{self, Web},
-    lanes::Lanes,
-    oci, s3,
+    Answer, Credentials, FetchError, Network, chart, http::Web, lanes::Lanes, origin::Origin,
 };
 use crate::{
     api::{Digest, Failure, Remote, Source},
@@ -128,18 +125,62 @@ impl Fetcher {
     }
 
     pub async fn fetch(self: &Arc<Self>, order: Order<'_>) -> Result<Fetched, Failure> {
-        let origin = serde_json::json!(order.source.remote()).to_string();
-        let key = Digest::of([origin, order.credentials.digest().to_string()]);
+        let origin = match order.source.remote() {
+            None => return Err(FetchError::Refused("the source is not remote".into()).into()),
+            Some(Remote::Http(origin)) => Origin::Http(origin.clone()),
+            Some(Remote::S3(origin)) => Origin::S3(origin.clone()),
+            Some(Remote::Git(origin)) => Origin::Git(origin.clone()),
+            Some(Remote::Oci(origin)) => Origin::Oci(origin.clone()),
+            Some(Remote::Chart(origin)) if let Some(artifact) = chart::as_artifact(origin) => {
+                Origin::Oci(artifact)
+            }
+            Some(Remote::Chart(origin)) => {
+                let whole = Order {
+                    want: Want {
+                        files: true,
+                        ..order.want
+                    },
+                    usage: Digest::default(),
+                    digest_of: |_, _| Digest::default(),
+                    ..order
+                };
+                let index = self
+                    .fetch_from(&Origin::Index(chart::index_url(origin)?.into()), &whole)
+                    .await?;
+                Origin::Package(chart::find_package(
+                    origin,
+                    &index.tree.unwrap_or_default(),
+                    &index.revision,
+                )?)
+            }
+        };
+        self.fetch_from(&origin, &order).await
+    }
+
+    async fn fetch_from(
+        self: &Arc<Self>,
+        origin: &Origin,
+        order: &Order<'_>,
+    ) -> Result<Fetched, Failure> {
+        let key = Digest::of([
+            serde_json::json!(origin).to_string(),
+            order.credentials.digest().to_string(),
+        ]);
         // It goes round again only if the files were dropped for room while the origin was asked.
         loop {
-            let checked = self.cached_or_in_flight(key, &order).await?;
-            if let Some(fetched) = checked.version.serve(&order) {
+            let checked = self.cached_or_in_flight(key, origin, order).await?;
+            if let Some(fetched) = checked.version.serve(order) {
                 return Ok(fetched);
             }
         }
     }
 
-    fn cached_or_in_flight(self: &Arc<Self>, key: Digest, order: &Order) -> Shared<Fetch> {
+    fn cached_or_in_flight(
+        self: &Arc<Self>,
+        key: Digest,
+        origin: &Origin,
+        order: &Order,
+    ) -> Shared<Fetch> {
         let mut entries = self.entries.lock();
         let entry = entries.entry(key).or_default();
         let usable = entry
@@ -147,8 +188,7 @@ impl Fetcher {
             .clone()
             .filter(|latest| latest.version.can_serve(order));
         if let Some(latest) = &usable
-            && latest.at >= order.want.since
-            && !entry.is_in_doubt
+            && (origin.is_immutable() || latest.at >= order.want.since && !entry.is_in_doubt)
         {
             return std::future::ready(Ok(latest.clone())).boxed().shared();
         }
@@ -167,7 +207,9 @@ impl Fetcher {
             .map(|latest| latest.version)
             .filter(|version| version.validator.is_some());
         let (started_at, brings_files) = (Arc::new(OnceLock::new()), known.is_none());
-        let answer = self.start(key, order, known, started_at.clone()).shared();
+        let answer = self
+            .start(key, origin.clone(), order, known, started_at.clone())
+            .shared();
         entry.flight = answer.downgrade().map(|answer| Flight {
             answer,
             started_at,
@@ -179,26 +221,24 @@ impl Fetcher {
     fn start(
         self: &Arc<Self>,
         key: Digest,
+        origin: Origin,
         order: &Order,
         known: Option<Arc<Version>>,
         started_at: Arc<OnceLock<Instant>>,
     ) -> Fetch {
-        let (fetcher, source, credentials) = (
-            self.clone(),
-            order.source.clone(),
-            order.credentials.clone(),
-        );
+        let (fetcher, credentials) = (self.clone(), order.credentials.clone());
+        let kind = order.source.remote().map(Remote::name).unwrap_or_default();
         // A host that is down must not use up the turns of its namespace.
         let tenant = format!(
             "{} {}",
             order.namespace,
-            source.remote().map(Remote::host).unwrap_or_default()
+            order.source.remote().map(Remote::host).unwrap_or_default()
         );
         Box::pin(async move {
             let validator = known.as_ref().and_then(|known| known.validator.as_deref());
             let ask = || {
                 started_at.get_or_init(Instant::now);
-                fetcher.ask_in_time(&source, &credentials, validator)
+                fetcher.ask_in_time(&origin, kind, &credentials, validator)
             };
             let answer = fetcher.lanes.run(&tenant, ask).await;
             let at = *started_at.get_or_init(Instant::now);
@@ -276,21 +316,22 @@ impl Fetcher {
 
     async fn ask_in_time(
         &self,
-        source: &Source,
+        origin: &Origin,
+        kind: &'static str,
         credentials: &Credentials,
         known: Option<&str>,
     ) -> Answer {
-        let Some(remote) = source.remote() else {
-            return Ok(None);
-        };
         let too_slow = |_| {
             Err(FetchError::Outage(format!(
                 "the fetch took more than {MAX_TIME:?}"
             )))
         };
-        let answer = tokio::time::timeout(MAX_TIME, self.ask(remote, credentials, known))
-            .await
-            .unwrap_or_else(too_slow);
+        let answer = tokio::time::timeout(
+            MAX_TIME,
+            origin.fetch(&self.network, || self.web(credentials), credentials, known),
+        )
+        .await
+        .unwrap_or_else(too_slow);
         let outcome = match &answer {
             Ok(Some(_)) => "downloaded",
             Ok(None) => "unchanged",
@@ -298,32 +339,9 @@ impl Fetcher {
         };
         METRICS
             .fetches
-            .get_or_create(&[("origin", remote.name()), ("outcome", outcome)])
+            .get_or_create(&[("origin", kind), ("outcome", outcome)])
             .inc();
         answer
-    }
-
-    async fn ask(
-        &self,
-        remote: Remote<'_>,
-        credentials: &Credentials,
-        known: Option<&str>,
-    ) -> Answer {
-        match remote {
-            Remote::Http(origin) => {
-                http::fetch(&self.web(credentials)?, origin, credentials, known).await
-            }
-            Remote::S3(origin) => {
-                s3::fetch(&self.web(credentials)?, origin, credentials, known).await
-            }
-            Remote::Git(origin) => git::fetch(&self.network, origin, credentials, known).await,
-            Remote::Oci(origin) => {
-                oci::fetch(&self.web(credentials)?, origin, credentials, known).await
-            }
-            Remote::Chart(origin) => {
-                chart::fetch(&self.web(credentials)?, origin, credentials, known).await
-            }
-        }
     }
 
     fn web(&self, credentials: &Credentials) -> Result<Web, FetchError> {

@@ -107,7 +107,10 @@ impl<'a> Git<'a> {
         addresses: &[IpAddr],
         credentials: &Credentials,
     ) -> Result<Self, ProgramError> {
-        let (mut sandbox, host) = (Sandbox::online()?, url.host_str().unwrap_or_default());
+        let (mut sandbox, host) = (
+            Sandbox::new(crate::render::Reach::Anything)?,
+            url.host_str().unwrap_or_default(),
+        );
         let mut settings = vec![
             ("http.followRedirects", "false".to_string()),
             ("fetch.unpackLimit", "1".into()),

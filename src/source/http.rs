@@ -186,6 +186,9 @@ impl Reply {
             401 | 403 => Err(FetchError::Refused(format!(
                 "{told}; check the credentials in the source's secretRef"
             ))),
+            404 => Err(FetchError::Missing(format!(
+                "{told}; check the source's address"
+            ))),
             408 | 429 | 500.. => Err(FetchError::Outage(told)),
             _ => Err(FetchError::Refused(format!(
                 "{told}; check the source's address"

@@ -10,10 +10,11 @@ mod keys;
 mod lanes;
 mod network;
 mod oci;
+mod origin;
 mod s3;
 mod versions;
 
-pub use archive::{add as unpack_into, read_at_most};
+pub use archive::{add as unpack_into, pack, read_at_most};
 pub use cache::{Fetched, Fetcher, Order, Want};
 pub use credentials::Credentials;
 pub use keys::{files_of, tree_of_keys};
@@ -42,6 +43,9 @@ pub enum FetchError {
     /// Someone must change the source, the credentials or a flag.
     #[error("{0}")]
     Refused(String),
+    /// The server has no such thing.
+    #[error("{0}")]
+    Missing(String),
     #[error(transparent)]
     Tree(#[from] TreeError),
 }
@@ -80,18 +84,32 @@ fn verify(content: &[u8], expected: &str, what: &str) -> Result<(), FetchError> 
     )))
 }
 
+pub fn is_in_range(version: &str, range: &str) -> bool {
+    versions::highest(range, &[version]).is_ok()
+}
+
 /// The tree of one download: a file, or an archive.
 async fn unpack(name: &str, content: bytes::Bytes) -> Result<Tree, FetchError> {
-    /// Each may take the size of the largest source, on top of its tree.
-    static UNPACKERS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
-    let (name, turn) = (name.to_string(), UNPACKERS.acquire().await);
-    let unpacked = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
+    let name = name.to_string();
+    off_thread(move || {
         let mut tree = Tree::default();
         tree.picked = !archive::add(&mut tree, &name, content)?;
         Ok(tree)
+    })
+    .await
+}
+
+/// For work on a whole download.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, FetchError> + Send + 'static,
+) -> Result<T, FetchError> {
+    /// Each may take the size of the largest source, on top of its tree.
+    static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
+    let turn = TURNS.acquire().await;
+    let done = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        work()
     });
-    unpacked
-        .await
+    done.await
         .unwrap_or_else(|error| Err(FetchError::Outage(error.to_string())))
 }

@@ -27,19 +27,39 @@ pub async fn fetch(
         return Ok(None);
     }
     let mut registry = Registry::new(web, origin, credentials)?;
-    let reference = match &origin.reference.semver {
-        Some(range) => versions::highest(
-            range,
-            &Vec::from_iter(registry.tags().await?.iter().map(String::as_str)),
-        )?
-        .to_string(),
-        None => origin
-            .reference
+    let given = &origin.reference;
+    let Some(range) = &given.semver else {
+        let reference = given
             .digest
-            .clone()
-            .or(origin.reference.tag.clone())
-            .unwrap_or("latest".into()),
+            .as_deref()
+            .or(given.tag.as_deref())
+            .unwrap_or("latest");
+        return pull(&mut registry, origin, reference, known).await;
     };
+    // Some registries list no tags, or too many.
+    if versions::is_exact(range) {
+        match pull(&mut registry, origin, &range.replace('+', "_"), known).await {
+            // Its tag may be spelt otherwise, as with a `v`.
+            Err(FetchError::Missing(_)) => {}
+            answer => return answer,
+        }
+    }
+    let tags = registry.tags().await?;
+    pull(
+        &mut registry,
+        origin,
+        versions::highest(range, &Vec::from_iter(tags.iter().map(String::as_str)))?,
+        known,
+    )
+    .await
+}
+
+async fn pull(
+    registry: &mut Registry<'_>,
+    origin: &OciOrigin,
+    reference: &str,
+    known: Option<&str>,
+) -> Answer {
     let revision = |digest: &str| {
         if reference == digest {
             digest.into()

@@ -23,11 +23,12 @@ pub fn spawn_vital(
 
 /// Spawns a task that may end, but not by a panic.
 pub fn spawn_vital_until_done(name: &'static str, task: impl Future<Output = ()> + Send + 'static) {
-    tokio::spawn(async move {
-        if AssertUnwindSafe(task).catch_unwind().await.is_err() {
+    // An async block would keep room for the task twice.
+    tokio::spawn(AssertUnwindSafe(task).catch_unwind().map(move |ended| {
+        if ended.is_err() {
             let _ = DEATH.set(name);
         }
-    });
+    }));
 }
 
 /// Waits until a vital task has returned or panicked, and gives its name.

@@ -24,6 +24,7 @@ pub struct Request {
     pub namespace: String,
     pub name: String,
     pub code: u64,
+    pub user: String,
     /// Tells two tokens of one account apart.
     pub credential: String,
     pub impersonated: bool,
@@ -72,6 +73,7 @@ impl Audit {
                 namespace: text("/objectRef/namespace"),
                 name: text("/objectRef/name"),
                 code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
+                user: text("/user/username"),
                 credential: text("/user/extra/authentication.kubernetes.io~1credential-id/0"),
                 impersonated: !event["impersonatedUser"].is_null(),
                 received_at: text("/requestReceivedTimestamp"),

@@ -2,32 +2,12 @@
 
 use crate::support::*;
 
-/// Such as `create jobs/a`, for the writes that changed something.
-fn writes_of(t: &Test, step: impl FnOnce()) -> Vec<String> {
-    let audit = Audit::from_now(t.plane);
-    step();
-    let mut requests = audit.requests();
-    requests.retain(|request| {
-        request.namespace == t.ns
-            && request.impersonated
-            && request.is_write()
-            && request.code < 300
-    });
-    let line = |request: &Request| match (request.verb.as_str(), request.code) {
-        ("patch", 201) => format!("create {}", request.name),
-        (verb, _) => format!("{verb} {}", request.name),
-    };
-    requests.iter().map(line).collect()
-}
-
 fn install(t: &Test, resources: Value) -> Vec<String> {
-    writes_of(t, || {
-        drop(t.install("app", json!({"resources": resources})))
-    })
+    t.writes_during(|| drop(t.install("app", json!({"resources": resources}))))
 }
 
 fn uninstall(t: &Test) -> Vec<String> {
-    writes_of(t, || {
+    t.writes_during(|| {
         t.delete("ManifestBundle/app");
         t.gone("ManifestBundle/app");
     })
@@ -62,7 +42,7 @@ fn hooks_run_in_order_once_for_each_revision_and_tests_never() {
         install(&t, resources("1")).join(", "),
         "create setup, create z-first, create a-second, delete z-first, create main, create after"
     );
-    assert_eq!(writes_of(&t, || drop(t.reconcile("app"))), [""; 0]);
+    assert_eq!(t.writes_during(|| drop(t.reconcile("app"))), [""; 0]);
     assert_eq!(
         install(&t, resources("2")).join(", "),
         "create z-first, delete z-first, patch main, delete after, create after"
@@ -179,7 +159,7 @@ fn a_job_with_a_ttl_that_ends_while_the_controller_is_down_runs_once() {
     ] {
         let t = Test::solo();
         let controller = t.controller(&[]);
-        let writes = writes_of(&t, || {
+        let writes = t.writes_during(|| {
             t.bundle("app", json!({"resources": [job, config_map("main", "1")]}));
             t.fails("app", "Progressing", &["once"]);
             drop(controller);

@@ -8,10 +8,11 @@
 
 mod applying;
 mod changing;
-mod charts;
+
 mod drift;
 mod faults;
 mod health;
+mod helm;
 mod hooks;
 mod interface;
 mod isolation;
@@ -22,6 +23,7 @@ mod production;
 mod pruning;
 mod remote;
 mod rendering;
+mod servers;
 mod sharing;
 mod sources;
 mod status;

@@ -3,18 +3,7 @@
 use crate::support::*;
 
 fn files(t: &Test, files: Value) -> Value {
-    files
-        .as_object()
-        .unwrap()
-        .iter()
-        .for_each(|(path, content)| {
-            t.write(
-                &format!("files/{path}"),
-                content
-                    .as_str()
-                    .map_or_else(|| format!("{content:#}"), String::from),
-            )
-        });
+    t.write_all("files", files);
     t.pack("files", "files")
 }
 
@@ -170,7 +159,7 @@ fn a_chart_gets_its_values_its_crds_its_subcharts_and_the_clusters_capabilities(
     let data = json!({
         "values": "{{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ .Values.d }} {{ .Values.gone }} {{ .Values.db.host }}",
         "cluster": "{{ .Capabilities.KubeVersion.Version }} {{ .Capabilities.APIVersions.Has `manifestbundle.dev/v1alpha1/ManifestBundle` }}",
-        "release": "{{ .Release.Name }} {{ len (lookup `v1` `Namespace` `` `default`) }}",
+        "release": "{{ .Release.Name }} {{ (lookup `v1` `Namespace` `` `default`).status.phase }}",
     });
     let source = chart(
         &t,
@@ -196,7 +185,7 @@ fn a_chart_gets_its_values_its_crds_its_subcharts_and_the_clusters_capabilities(
     let version = t.get("/version")["gitVersion"].take();
     assert_eq!(
         t.get("ConfigMap/a")["data"],
-        json!({"values": "chart file from inline  one", "cluster": format!("{} true", text(&version)), "release": "rel 0"})
+        json!({"values": "chart file from inline  one", "cluster": format!("{} true", text(&version)), "release": "rel Active"})
     );
     assert!(t.exists("ConfigMap/b") && t.exists(&widget_path(&t.ns, "w")));
     t.install("db", database("two"));
@@ -266,14 +255,9 @@ fn renderers_reach_no_file_no_network_and_no_environment() {
             "permission denied",
         ),
         (
-            json!({"Chart.yaml": manifest, "values.schema.json": json!({"$ref": format!("{}/schema.json", web.url)})}),
-            false,
-            "permission denied",
-        ),
-        (
             json!({"Chart.yaml": manifest, "values.schema.json": json!({"$ref": format!("file://{outside}/schema.json")})}),
             false,
-            "file: URL",
+            "refers to the file",
         ),
         (
             json!({"Chart.yaml": manifest, "templates/a.yaml": "{{ env `PATH` }}"}),

@@ -256,6 +256,24 @@ impl<'a> Test<'a> {
         });
     }
 
+    /// Such as `create a`, for the writes that changed something.
+    pub fn writes_during(&self, step: impl FnOnce()) -> Vec<String> {
+        let audit = Audit::from_now(self.plane);
+        step();
+        let mut requests = audit.requests();
+        requests.retain(|request| {
+            request.namespace == self.ns
+                && request.impersonated
+                && request.is_write()
+                && request.code < 300
+        });
+        let line = |request: &Request| match (request.verb.as_str(), request.code) {
+            ("patch", 201) => format!("create {}", request.name),
+            (verb, _) => format!("{verb} {}", request.name),
+        };
+        requests.iter().map(line).collect()
+    }
+
     /// The writes that were made as an account of a bundle, in this namespace.
     pub fn member_writes(&self, audit: &Audit) -> Vec<String> {
         let writes = audit.requests().into_iter().filter(|request| {
@@ -321,6 +339,16 @@ impl<'a> Test<'a> {
         self.plane
             .yard
             .write(&format!("{}/{name}", self.ns), content.to_string());
+    }
+
+    /// Writes each text as it is, and any other value as JSON, under its key in the folder.
+    pub fn write_all(&self, folder: &str, files: Value) {
+        for (path, content) in files.as_object().unwrap() {
+            let text = content
+                .as_str()
+                .map_or_else(|| format!("{content:#}"), String::from);
+            self.write(&format!("{folder}/{path}"), text);
+        }
     }
 
     /// Packs a folder into a ConfigMap, and gives the source that names it.

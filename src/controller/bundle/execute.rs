@@ -38,7 +38,7 @@ pub async fn execute(
             session.resolver.ask(Some(Question {
                 bundle: live.bundle.clone(),
                 home: live.home.clone(),
-                cluster: world.target.cluster.clone(),
+                target: world.target.clone(),
                 freshness,
             }));
             world.wanted = session.resolver.read();

@@ -6,7 +6,7 @@ use crate::{
     cluster::Target,
     manifest::ObjectId,
     pipeline::{Freshness, Question, Resolver},
-    plan::Ledger,
+    plan::{Catalog, Ledger},
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -66,10 +66,19 @@ impl Successors {
                     Target::home(&live.context.home, &bundle),
                     Freshness::Since(Instant::now()),
                 );
+                let target = if target.remote_id.is_some() {
+                    target.clone()
+                } else {
+                    home.clone()
+                };
+                successor.resolver.set_catalog(Catalog {
+                    installed: ledger.installed(),
+                    ..Catalog::default()
+                });
                 successor.resolver.ask(Some(Question {
                     bundle: bundle.clone(),
                     home,
-                    cluster: target.cluster.clone(),
+                    target,
                     freshness,
                 }));
             }

@@ -100,7 +100,10 @@ impl Ledger {
             .history
             .iter()
             .any(|entry| entry.is_proven && entry.stored.revision == revision.digest);
-        self.rollout = Some(Rollout::new(operation, self.revisions_in_use()));
+        self.rollout = Some(Rollout {
+            releases: self.arrivals(admission.stored),
+            ..Rollout::new(operation, self.revisions_in_use())
+        });
         if let Some(replaced) = self.history.first_mut() {
             replaced.was_rolled_back = admission.rejection.is_some();
         }

@@ -1,6 +1,6 @@
 //! The revisions that have been in force.
 
-use super::Ledger;
+use super::{Ledger, Lookup, Release};
 use crate::{
     api::{
         Digest, Failure, HistoryEntry, Reason, RevisionOutcome, SourceStatus, Timestamp,
@@ -18,6 +18,17 @@ pub struct Stored {
     pub inputs: Digest,
     #[serde(default)]
     pub sources: Vec<SourceStatus>,
+    /// `None` where release 0.1.0 rendered it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub releases: Option<Vec<Release>>,
+    /// By `lookup: Watch`, these are inputs too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<Lookup>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// It depends on the cluster as it was, so it is rendered anew if its inputs come back after others.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_momentary: bool,
 }
 
 /// One time that a revision was put in force.
@@ -86,7 +97,15 @@ impl Ledger {
     pub fn note_applied(&mut self, now: Timestamp) {
         if let Some(entry) = self.history.first_mut() {
             entry.applied_at.get_or_insert(now);
+        }
+        self.note_installed();
+    }
+
+    /// From here on, the next revision is an upgrade, even if this one fails its tests.
+    pub fn note_installed(&mut self) {
+        if let Some(entry) = self.history.first() {
             self.last_applied = Some(entry.stored.revision);
+            self.applied_releases.clone_from(&entry.stored.releases);
         }
     }
 

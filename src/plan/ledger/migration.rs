@@ -21,7 +21,7 @@ pub(super) fn marker(hook: &Member, revision: Digest, phase: Phase) -> Digest {
     let occasion = match phase {
         Phase::Pre(Operation::Install) | Phase::Post(Operation::Install) => "0",
         Phase::Pre(Operation::Upgrade) | Phase::Post(Operation::Upgrade) => "1",
-        Phase::Pre(Operation::Rollback) | Phase::Post(Operation::Rollback) => "2",
+        Phase::Pre(Operation::Rollback) | Phase::Post(Operation::Rollback) | Phase::Test => "2",
         Phase::Pre(Operation::Delete) => "3",
         Phase::Post(Operation::Delete) => "4",
     };

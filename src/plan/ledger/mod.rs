@@ -12,6 +12,7 @@ mod interface;
 mod inventory;
 mod migration;
 mod receipts;
+mod releases;
 mod rollout;
 mod store;
 
@@ -19,6 +20,7 @@ pub use admission::{Admission, Destination};
 pub use history::{Entry, Rejection, Stored};
 pub use inventory::Inventory;
 pub use receipts::{Footprint, Receipt};
+pub use releases::{Arrival, Installed, Lookup, Release};
 pub use rollout::{HookRun, Rollout};
 
 use crate::{
@@ -53,6 +55,9 @@ pub struct Ledger {
     pruned_through: u64,
     /// The last revision whose members were all applied, and whose hooks all ran.
     last_applied: Option<Digest>,
+    /// The charts of that revision, unless release 0.1.0 rendered it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    applied_releases: Option<Vec<Release>>,
     /// The last value of `reconcile-at` that was acted on.
     handled_request: Option<String>,
     /// The types that `spec.conditions` has put into the status.

@@ -1,6 +1,6 @@
 //! The position of a rollout, and the hooks that it has run.
 
-use super::Ledger;
+use super::{Ledger, Release};
 use crate::{
     api::{Digest, Fingerprint, Timestamp},
     health::Health,
@@ -22,6 +22,12 @@ pub struct Rollout {
     pub hooks: BTreeMap<Fingerprint, HookRun>,
     /// The revisions that members not yet reached are repaired from, by their entries' numbers.
     pub previous: BTreeMap<u64, Digest>,
+    /// How each chart arrives, which decides its hooks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub releases: Vec<Release>,
+    /// A rollback runs no hook without this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_rollback_hooks: bool,
     /// Release 0.1.0 began it, so it ends under that release's rules for hooks.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_migrated: bool,
@@ -61,6 +67,16 @@ impl Ledger {
     pub fn advance_to(&mut self, step: Step) {
         if let Some(rollout) = &mut self.rollout {
             rollout.position = rollout.position.max(step);
+        }
+    }
+
+    /// It follows the spec, so that a rollback which its hook holds up can be let through.
+    pub fn set_rollback_hooks(&mut self, are_on: bool) {
+        if let Some(rollout) = &mut self.rollout
+            && rollout.operation == Operation::Rollback
+            && !rollout.is_migrated
+        {
+            rollout.has_rollback_hooks = are_on;
         }
     }
 

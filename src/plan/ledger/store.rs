@@ -5,7 +5,22 @@ use crate::api::Digest;
 
 impl Ledger {
     /// The revisions that equal inputs are looked up in.
-    pub fn stored(&self) -> impl Iterator<Item = &Stored> {
+    pub fn reusable(&self) -> impl Iterator<Item = &Stored> {
+        let (newest, older) = self.history.split_at(self.history.len().min(1));
+        let rejected = self.rejected.as_ref().map(|rejected| &rejected.stored);
+        let older = older
+            .iter()
+            .map(|entry| &entry.stored)
+            .filter(|stored| !stored.is_momentary);
+        newest
+            .iter()
+            .map(|entry| &entry.stored)
+            .chain(older)
+            .chain(&self.pending)
+            .chain(rejected)
+    }
+
+    fn stored(&self) -> impl Iterator<Item = &Stored> {
         let rejected = self.rejected.as_ref().map(|rejected| &rejected.stored);
         self.history
             .iter()

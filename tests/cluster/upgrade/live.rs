@@ -4,6 +4,8 @@ use super::stored::{approve, chart, value_of, with_value};
 use crate::support::*;
 use testbed::{Reply, Web};
 
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
 /// Gives the server of the remote source.
 pub fn install(t: &Test) -> Web {
     let web = Web::start(None, |_| {
@@ -38,6 +40,8 @@ pub fn install(t: &Test) -> Web {
     );
     t.fails("pruning", "AwaitingApproval", &[]);
 
+    install_chart(t, 1);
+
     let source = chart(
         t,
         "running",
@@ -61,7 +65,40 @@ pub fn install(t: &Test) -> Web {
     web
 }
 
+/// A chart that today's rules render differently in its values, its lookup and its label.
+fn install_chart(t: &Test, n: u32) {
+    let data = json!({
+    "key": "x{{ .Values.n }} {{ .Release.IsUpgrade }} {{ len (lookup `v1` `Namespace` `` .Release.Namespace) | min 1 }} {{ hasKey .Values `list` }}",
+    "selector": format!("{MANAGED_BY}=Helm"),
+    });
+    let labelled = config_map("rules", "")
+        .with("data", data)
+        .with("metadata/labels", json!({MANAGED_BY: "Helm"}));
+    if n == 1 {
+        chart(t, "rules", &[labelled]);
+    }
+    let from = json!([{"configMap": {"name": "theirs", "key": "key"}, "targetPath": "list[0]"}]);
+    let source = json!({"configMap": {"name": "rules-chart"}, "helm": {"valuesFrom": from}});
+    t.install("rules", with_value(&source, n));
+}
+
+/// The new rules for charts start with the next change of inputs.
+fn change_chart(t: &Test) {
+    let state = || {
+        [
+            value_of(t, "rules"),
+            text(&t.get("ConfigMap/rules")["metadata"]["labels"][MANAGED_BY]).into(),
+        ]
+    };
+    t.delete("ConfigMap/rules");
+    t.reconcile("rules");
+    assert_eq!(state(), ["x1 false 0 false", "manifest-bundle"]);
+    install_chart(t, 2);
+    assert_eq!(state(), ["x2 true 1 true", "Helm"]);
+}
+
 pub fn carry_on(t: &Test) {
+    change_chart(t);
     approve(t, "pruning");
     assert!(!t.exists("ConfigMap/dropped"));
 

@@ -1,0 +1,221 @@
+//! `import helm`.
+
+use super::passwords;
+use crate::{
+    api::{self, READY, Truth, items, text, to_yaml},
+    cli::{
+        Connection, DONE, Error, Outcome,
+        output::{Output, confirm, harmless},
+        pack::Contents,
+        snapshot::Snapshot,
+    },
+    cluster::{Deletion, HelmRecords},
+    manifest::HelmRecord,
+    plan::Installed,
+    render::Tree,
+};
+use serde_json::{Value, json};
+use std::path::PathBuf;
+
+/// Print the bundle for a live Helm release, with its values. Applying it changes nothing that runs.
+#[derive(clap::Args)]
+pub struct Helm {
+    #[arg(value_parser = crate::cli::bundle_name)]
+    release: String,
+    /// The http, https or oci URL of the chart's repository. Helm does not record it.
+    #[arg(long, value_name = "URL", value_parser = repository, conflicts_with = "chart")]
+    repo: Option<String>,
+    /// The chart's folder or package, to pack with the bundle. With neither, the chart is taken from Helm's record.
+    #[arg(long, value_name = "PATH")]
+    chart: Option<PathBuf>,
+    /// The ServiceAccount to apply as.
+    #[arg(long, value_name = "NAME")]
+    service_account: Option<String>,
+    /// Once the bundle is ready: delete Helm's records, so that `helm uninstall` cannot delete the application.
+    #[arg(long, conflicts_with_all = ["repo", "chart", "service_account"])]
+    retire: bool,
+    /// Retire without asking.
+    #[arg(short, long, requires = "retire")]
+    yes: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn repository(url: &str) -> Result<String, &'static str> {
+    let is_known = ["http://", "https://", "oci://"]
+        .iter()
+        .any(|scheme| url.starts_with(scheme));
+    is_known.then(|| url.into()).ok_or(
+        "give a URL that starts with https://, http:// or oci://; `helm repo list` shows them",
+    )
+}
+
+impl Helm {
+    pub async fn run(self, connection: &Connection) -> Outcome {
+        let (namespace, name) = (connection.namespace.as_str(), self.release.as_str());
+        let records = HelmRecords {
+            api: connection.api(),
+            namespace,
+            release: name,
+        };
+        if self.retire {
+            return self.retire(connection, &records).await;
+        }
+        let missing = || {
+            Error::Failed(format!(
+                "there is no Helm release {name} in namespace {namespace}; see `helm list --all-namespaces`"
+            ))
+        };
+        let record = records.current().await?.ok_or_else(missing)?;
+        if !record.is_deployed() {
+            eprintln!(
+                "warning: the release is {}, so the bundle will upgrade it, with its hooks",
+                harmless(record.status())
+            );
+        }
+
+        let mut objects = Vec::new();
+        let mut source = self.source(&record, namespace, &mut objects)?;
+        // A forbidden lookup must be an error, since an empty answer would replace a password.
+        source["helm"]["lookup"] = "Read".into();
+        let values = passwords::split(&record);
+        if let Some(plain) = values.plain {
+            source["helm"]["values"] = plain;
+        }
+        if let Some(secret) = values.secret {
+            let metadata = json!({"name": format!("{name}-values"), "namespace": namespace});
+            source["helm"]["valuesFrom"] = json!([{"secret": {"name": metadata["name"]}}]);
+            objects.push(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"values.yaml": to_yaml(&secret)}}));
+            eprintln!(
+                "note: the Secret {name}-values holds the passwords among the values; keep it out of git, or encrypt it"
+            );
+        }
+        let mut spec = json!({"adopt": "Unowned", "sources": [source]});
+        match &self.service_account {
+            Some(account) => spec["serviceAccountName"] = account.as_str().into(),
+            None => eprintln!(
+                "note: the bundle applies as the account `default`; choose another with --service-account, and see `kubectl bundle rbac`"
+            ),
+        }
+        objects.push(json!({"apiVersion": api::API_VERSION, "kind": api::KIND, "metadata": {"name": name, "namespace": namespace}, "spec": spec}));
+        self.output.manifests(&objects);
+        eprintln!(
+            "note: apply this with `kubectl apply --server-side`, since a packed chart may be too large for a plain apply"
+        );
+        eprintln!(
+            "note: `helm uninstall` can still delete the application. Once the bundle is ready, run: kubectl bundle -n {namespace} import helm {name} --retire"
+        );
+        DONE
+    }
+
+    /// Adds the objects that hold its files, if any, to `parts`.
+    fn source(
+        &self,
+        record: &HelmRecord,
+        namespace: &str,
+        parts: &mut Vec<Value>,
+    ) -> Result<Value, Error> {
+        let metadata = &record.chart.metadata;
+        let contents = match (&self.repo, &self.chart) {
+            (Some(repository), _) => {
+                // `helm install` takes the chart's own URL, so people will give that.
+                let own_name = format!("/{}", text(&metadata["name"]));
+                let repository = repository
+                    .strip_suffix(&own_name)
+                    .filter(|_| repository.starts_with("oci://"))
+                    .unwrap_or(repository);
+                return Ok(
+                    json!({"chart": {"repository": repository, "name": metadata["name"], "version": metadata["version"]}}),
+                );
+            }
+            (None, Some(path)) => Contents::of(path)?,
+            (None, None) => recorded_chart(record)?,
+        };
+        let root = contents
+            .root
+            .as_deref()
+            .filter(|root| contents.tree.find(root, "Chart.yaml").is_some());
+        root.ok_or_else(|| {
+            Error::Usage("--chart must name a chart's folder, or its package".into())
+        })?;
+        contents.into_source(&self.release, namespace, parts)
+    }
+
+    async fn retire(&self, connection: &Connection, records: &HelmRecords<'_>) -> Outcome {
+        let name = &self.release;
+        let addresses = records.addresses().await?;
+        if !addresses.is_empty() {
+            check_taken_over(connection, name).await?;
+            if !self.yes {
+                confirm(
+                    &format!(
+                        "Delete Helm's records of {name} ({}), and with them its history?",
+                        addresses.len()
+                    ),
+                    "nothing was deleted",
+                )?;
+            }
+        }
+        for address in &addresses {
+            connection
+                .api()
+                .delete(address, Deletion::default())
+                .await?;
+        }
+        let deleted = Vec::from_iter(addresses.iter().map(|address| &address.name));
+        self.output.say(
+            &json!({"deleted": deleted}),
+            &format!("Helm has no record of {name} any more"),
+        );
+        DONE
+    }
+}
+
+/// Until the bundle has applied the release, it needs the records to tell an adoption from an install.
+async fn check_taken_over(connection: &Connection, release: &str) -> Result<(), Error> {
+    let snapshot = Snapshot::of_live(connection, release).await?;
+    let (bundle, status) = (&snapshot.given.bundle, snapshot.given.bundle.status());
+    let is_ready = status.observed_generation == Some(bundle.generation)
+        && status
+            .condition(READY)
+            .is_some_and(|ready| ready.status == Truth::True);
+    let has_it = match snapshot.ledger.installed() {
+        Installed::These(releases) => releases.iter().any(|applied| applied.name == release),
+        installed => matches!(installed, Installed::Unrecorded),
+    };
+    if is_ready && has_it && bundle.target_namespace() == connection.namespace {
+        return Ok(());
+    }
+    Err(Error::Unmet(format!(
+        "bundle {release} has not taken the release over yet, so nothing was deleted; see `kubectl bundle status {release}`"
+    )))
+}
+
+fn recorded_chart(record: &HelmRecord) -> Result<Contents, Error> {
+    let chart = &record.chart;
+    let has_subcharts = !items(&chart.metadata["dependencies"]).is_empty()
+        || crate::render::helm::split(&record.manifest)
+            .iter()
+            .any(|object| object.path.contains("/charts/"));
+    if has_subcharts {
+        let (name, version) = (
+            text(&chart.metadata["name"]),
+            text(&chart.metadata["version"]),
+        );
+        return Err(Error::Usage(format!(
+            "Helm's record lacks the subcharts of {name} {version}; say where the chart is, with --repo URL or --chart PATH"
+        )));
+    }
+    let mut tree = Tree::default();
+    tree.insert("Chart.yaml", to_yaml(&chart.metadata).into())?;
+    if chart.values.is_object() {
+        tree.insert("values.yaml", to_yaml(&chart.values).into())?;
+    }
+    if let Some(schema) = &chart.schema {
+        tree.insert("values.schema.json", schema.0.clone().into())?;
+    }
+    for file in chart.files() {
+        tree.insert(&file.name, file.content().to_vec().into())?;
+    }
+    Ok(Contents::of_chart(tree))
+}

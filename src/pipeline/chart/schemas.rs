@@ -1,0 +1,213 @@
+//! Fetches what a values schema refers to, under the address rules, and points the schema at the copies.
+
+use crate::{
+    api::{Failure, HttpOrigin, Reason, Source},
+    manifest::yaml,
+    pipeline::Request,
+    source::Credentials,
+};
+use bytes::Bytes;
+use serde_json::Value;
+use std::collections::HashSet;
+use url::Url;
+
+const MAX_FETCHED: usize = 200;
+/// What Helm takes as the address of a chart's own schema.
+const OWN_ADDRESS: &str = "file:///values.schema.json";
+
+#[derive(Default)]
+pub struct Localized {
+    /// The chart's schemas and the copies, by their paths in the sandbox's tree.
+    pub files: Vec<(String, Bytes)>,
+    /// Why a copy is missing, if one is.
+    pub failure: Option<Failure>,
+}
+
+/// `folder` is where the sandbox's tree will be.
+pub async fn localize(
+    request: &Request<'_>,
+    schemas: &[(String, Bytes)],
+    folder: &str,
+) -> Result<Localized, Failure> {
+    let mut links = Links {
+        folder,
+        wanted: Vec::new(),
+    };
+    let mut localized = Localized::default();
+    let own_address = Url::parse(OWN_ADDRESS)
+        .map_err(|error| Failure::permanent(Reason::InternalError, error))?;
+    for (path, content) in schemas {
+        let shown = path.split_once('/').map_or(path.as_str(), |(_, path)| path);
+        localized.files.push((
+            path.clone(),
+            links
+                .rewrite(content, &own_address)
+                .map_err(|failure| failure.at(shown))?,
+        ));
+    }
+    let mut next = 0;
+    while let Some(url) = links.wanted.get(next).cloned() {
+        if next == MAX_FETCHED {
+            return Err(refuse(format!(
+                "the schemas refer to more than {MAX_FETCHED} documents"
+            )));
+        }
+        match fetch(request, &url)
+            .await
+            .and_then(|content| links.rewrite(&content, &url))
+        {
+            Ok(content) => localized.files.push((copy_path(next), content)),
+            Err(failure) => {
+                let message = format!(
+                    "a values schema refers to a document that cannot be had: {failure}. To do without, set helm.skipSchemaValidation"
+                );
+                localized
+                    .failure
+                    .get_or_insert(Failure { message, ..failure });
+            }
+        }
+        next += 1;
+    }
+    Ok(localized)
+}
+
+async fn fetch(request: &Request<'_>, url: &Url) -> Result<Bytes, Failure> {
+    let source = Source {
+        http: Some(HttpOrigin {
+            url: url.to_string(),
+            sha256: None,
+            secret_ref: None,
+        }),
+        ..Source::default()
+    };
+    let files = request
+        .fetch_files(&source, &Credentials::default(), "a values schema")
+        .await?;
+    Ok(files
+        .below("")
+        .next()
+        .map(|(_, content)| content.clone())
+        .unwrap_or_default())
+}
+
+fn copy_path(index: usize) -> String {
+    format!("schemas/{index}.json")
+}
+
+struct Links<'a> {
+    folder: &'a str,
+    /// Each copy is named by its place here.
+    wanted: Vec<Url>,
+}
+
+impl Links<'_> {
+    fn rewrite(&mut self, content: &Bytes, address: &Url) -> Result<Bytes, Failure> {
+        let text = yaml::decode(content).map_err(|error| refuse(error.to_string()))?;
+        if text.trim().is_empty() {
+            return Ok(content.clone());
+        }
+        let mut schema = yaml::from_json(&text).map_err(|problem| refuse(problem.to_string()))?;
+        let mut own = HashSet::from([address.clone()]);
+        visit(&mut schema, address, &mut |_, base| {
+            own.insert(base.clone());
+            Ok(())
+        })?;
+        visit(&mut schema, address, &mut |node, base| {
+            for key in ["$ref", "$dynamicRef", "$schema"] {
+                if let Some(Value::String(link)) = node.get_mut(key) {
+                    self.redirect(link, base, &own)?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(schema.to_string().into())
+    }
+
+    fn redirect(
+        &mut self,
+        link: &mut String,
+        base: &Url,
+        own: &HashSet<Url>,
+    ) -> Result<(), Failure> {
+        // Helm reports what is no URL.
+        let Ok(target) = base.join(link) else {
+            return Ok(());
+        };
+        let document = without_fragment(&target);
+        // Helm has the drafts of JSON Schema built in.
+        if own.contains(&document) || target.host_str() == Some("json-schema.org") {
+            return Ok(());
+        }
+        match target.scheme() {
+            "http" | "https" => {}
+            "file" => {
+                return Err(refuse(format!(
+                    "it refers to the file {link:?}; a schema must hold its parts, or give their http or https URLs"
+                )));
+            }
+            _ => return Ok(()),
+        }
+        let index = self
+            .wanted
+            .iter()
+            .position(|known| *known == document)
+            .unwrap_or_else(|| {
+                self.wanted.push(document);
+                self.wanted.len() - 1
+            });
+        *link = format!(
+            "file://{}/{}#{}",
+            self.folder,
+            copy_path(index),
+            target.fragment().unwrap_or_default()
+        );
+        Ok(())
+    }
+}
+
+/// Calls `each` with every mapping that may be a schema, and the address that its links start from.
+fn visit(
+    node: &mut Value,
+    base: &Url,
+    each: &mut impl FnMut(&mut Value, &Url) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let own_address = node["$id"]
+        .as_str()
+        .and_then(|id| base.join(id).ok())
+        .map(|id| without_fragment(&id));
+    let base = own_address.as_ref().unwrap_or(base);
+    if node.is_object() {
+        each(node, base)?;
+    }
+    match node {
+        Value::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| visit(item, base, each)),
+        Value::Object(map) => {
+            map.iter_mut()
+                .try_for_each(|(key, child)| match (key.as_str(), child) {
+                    // These hold values, not schemas.
+                    ("const" | "default" | "enum" | "examples", _) => Ok(()),
+                    // These hold schemas under any name, even one of the above.
+                    (
+                        "properties" | "patternProperties" | "definitions" | "$defs",
+                        Value::Object(named),
+                    ) => named
+                        .values_mut()
+                        .try_for_each(|schema| visit(schema, base, each)),
+                    (_, child) => visit(child, base, each),
+                })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn without_fragment(url: &Url) -> Url {
+    let mut url = url.clone();
+    url.set_fragment(None);
+    url
+}
+
+fn refuse(problem: String) -> Failure {
+    Failure::permanent(Reason::RenderFailed, problem)
+}
