@@ -180,7 +180,7 @@ impl Snapshot {
                 None => self.ledger.next_operation(),
             },
             revision: &candidate.revision,
-            releases: self.ledger.arrivals(&candidate.stored),
+            releases: self.ledger.arrivals(&candidate.stored, &self.destination),
             ledger: &self.ledger,
             seen,
         }

@@ -3,6 +3,7 @@
 
 mod chart;
 mod inputs;
+mod pace;
 mod preflight;
 mod queues;
 mod render;

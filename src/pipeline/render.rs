@@ -104,7 +104,7 @@ async fn render_all(
             .map(|warning| truncate(&revision.mask.hide(warning), 1000))
             .collect(),
         lookups: std::mem::take(&mut findings.watched),
-        is_momentary: findings.is_momentary,
+        depends_on_cluster: findings.depends_on_cluster,
     };
     Ok(Candidate {
         revision: Arc::new(revision),

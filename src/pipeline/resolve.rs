@@ -6,7 +6,7 @@ use super::{
     render::render,
 };
 use crate::{
-    api::{Bundle, Digest, Failure, Reason, Remote, Source, marks},
+    api::{Bundle, Digest, Failure, LookupMode, Reason, Remote, Source, marks},
     cluster::{Api, Reader, Storage, Target},
     plan::{Candidate, Catalog, Lookup},
     render::Tree,
@@ -90,7 +90,7 @@ pub async fn resolve(request: &Request<'_>, reader: &mut Reader) -> Result<Candi
     Ok(candidate)
 }
 
-/// A render that failed follows all that it looked up: the chart may have missed something that is yet to come.
+/// A render that failed follows what it looked up: the chart may have missed something that is yet to come.
 async fn follow_lookups(
     request: &Request<'_>,
     rendered: &Result<Candidate, Failure>,
@@ -98,11 +98,30 @@ async fn follow_lookups(
 ) {
     let lookups = match rendered {
         Ok(candidate) => candidate.stored.lookups.clone(),
-        Err(_) => request.lookups.lock().iter().cloned().collect(),
+        // It is retried by its backoff.
+        Err(failure) if failure.reason == Reason::Forbidden => Vec::new(),
+        Err(_) => {
+            let charts = request
+                .bundle
+                .spec
+                .sources
+                .iter()
+                .flat_map(|source| &source.helm);
+            let follows_lists = charts
+                .map(|chart| chart.lookup)
+                .any(|mode| mode == Some(LookupMode::Watch));
+            request
+                .lookups
+                .lock()
+                .iter()
+                .filter(|lookup| follows_lists || lookup.name.is_some())
+                .cloned()
+                .collect()
+        }
     };
     // The triggers are set only now, so a change during the render is found by reading again.
     if let Some(target) = request.target
-        && Box::pin(chart::still_hold(&lookups, target, reader)).await == Ok(false)
+        && Box::pin(chart::lookups_unchanged(&lookups, target, reader)).await == Ok(false)
     {
         reader.wake();
     }
@@ -185,7 +204,7 @@ async fn recall(
         .filter(|(stored, _)| stored.inputs == inputs.digest)
     {
         if let Some(target) = request.target
-            && !Box::pin(chart::still_hold(&stored.lookups, target, reader)).await?
+            && !Box::pin(chart::lookups_unchanged(&stored.lookups, target, reader)).await?
         {
             continue;
         }

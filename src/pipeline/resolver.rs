@@ -2,7 +2,7 @@
 //!
 //! The bundle's worker only reads the latest answer, so no source can hold up a repair or a deletion.
 
-use super::{Freshness, Queues, Request, resolve};
+use super::{Freshness, Queues, Request, pace::Pace, resolve};
 use crate::{
     api::{Bundle, Failure, Reason, Retry, Timestamp},
     cluster::{Reader, Target},
@@ -25,9 +25,6 @@ use tokio::{
 
 /// After this, the bundle's status says what it is waiting for.
 const PATIENCE: Duration = Duration::from_secs(5);
-
-/// What a chart looks up may change all the time, as pods do.
-const LOOKUP_PAUSE: Duration = Duration::from_millis(250);
 
 /// Stops when it is dropped.
 pub struct Resolver {
@@ -150,7 +147,7 @@ impl Task {
         };
         // What was never stored may have been rendered on other terms, such as without `adopt`.
         self.latest = None;
-        let mut backoff = Backoff::default();
+        let (mut backoff, mut pace) = (Backoff::default(), Pace::default());
         loop {
             let news = Arc::new(Notify::new());
             let mut reader = Reader::new(news.clone());
@@ -168,13 +165,13 @@ impl Task {
                 question.freshness = Freshness::Recent;
                 self.latest = Some(candidate.clone());
             }
-            let follows_lookups = answer
-                .as_ref()
-                .is_ok_and(|candidate| !candidate.stored.lookups.is_empty())
-                || answer.is_err();
+            let pause = pace.pause_after(
+                answer.as_ref().ok().map(|candidate| &candidate.stored),
+                Instant::now(),
+            );
             self.publish(Some(answer), None);
-            if follows_lookups {
-                time::sleep(LOOKUP_PAUSE).await;
+            if let Some(pause) = pause {
+                time::sleep(pause).await;
             }
             match clock.into_alarm() {
                 Some(alarm) => drop(time::timeout_at(alarm.into(), news.notified()).await),

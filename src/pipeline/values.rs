@@ -10,8 +10,8 @@ use crate::{
 use serde_json::{Map, Value, json};
 
 const DEFAULT_KEY: &str = "values.yaml";
-/// As in Helm. A list is padded with nulls up to the index.
-const MAX_INDEX: usize = 65_536;
+/// For all indexes of a path together, since a list is padded with nulls up to its index.
+const MAX_INDEX: usize = 10_000;
 
 pub struct Values {
     tree: Value,
@@ -122,7 +122,7 @@ fn split_keys(path: &str) -> Vec<String> {
 }
 
 fn segments_of(keys: &[String]) -> Result<Vec<Segment>, Failure> {
-    let mut path = Vec::new();
+    let (mut path, mut room) = (Vec::new(), MAX_INDEX);
     for key in keys {
         let (mut name, mut indexes) = (key.as_str(), Vec::new());
         while let Some((before, digits)) = name
@@ -134,16 +134,16 @@ fn segments_of(keys: &[String]) -> Result<Vec<Segment>, Failure> {
             let too_large = || {
                 Failure::permanent(
                     Reason::InvalidSpec,
-                    format!("targetPath: the index in {key} is above {MAX_INDEX}"),
+                    format!("targetPath: the indexes up to {key} add up to more than {MAX_INDEX}"),
                 )
             };
-            indexes.push(Segment::Index(
-                digits
-                    .parse()
-                    .ok()
-                    .filter(|index| *index <= MAX_INDEX)
-                    .ok_or_else(too_large)?,
-            ));
+            let index = digits
+                .parse()
+                .ok()
+                .filter(|index| *index <= room)
+                .ok_or_else(too_large)?;
+            room -= index;
+            indexes.push(Segment::Index(index));
             name = before;
         }
         path.push(Segment::Key(name.into()));
@@ -253,6 +253,7 @@ mod tests {
         );
         assert_eq!(set(r"a\.b[1][0]")["a.b"], json!([null, ["new"]]));
         assert_eq!(set("a[x]")["a[x]"], "new");
+        assert!(segments_of(&split_keys("a[9000].b[9000]")).is_err());
         assert!(segments_of(&split_keys("a[99999999999999999999]")).is_err());
     }
 }

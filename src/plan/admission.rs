@@ -25,18 +25,43 @@ pub(super) fn awaits_sources(facts: &Facts, state: &mut State) -> Result<bool, A
         &mut state.attempts.has_unmet_dependency,
         facts.dependencies.is_err(),
     );
-    let is_new = matches!(&facts.wanted.answer, Some(Ok(candidate)) if state.ledger.parts_of(candidate.revision.digest).is_none());
-    if !facts.wanted.is_asked
-        || was_held
-            && facts.dependencies.is_ok()
-            && (is_new || matches!(facts.wanted.answer, Some(Err(_))))
-    {
-        let is_fresh = state
-            .ledger
-            .is_new_request(facts.bundle.annotation(marks::RECONCILE_AT));
-        return Err(Action::Resolve { is_fresh });
+    let is_unstored = facts.wanted.answer.as_ref().is_some_and(|answer| {
+        !answer
+            .as_ref()
+            .is_ok_and(|candidate| is_stored(&state.ledger, candidate))
+    });
+    let is_outdated = was_held && facts.dependencies.is_ok() && is_unstored;
+    if !facts.wanted.is_asked || is_outdated {
+        return Err(resolve(facts, &state.ledger));
     }
     Ok(facts.wanted.answer.is_none() && facts.wanted.delay.is_none())
+}
+
+fn resolve(facts: &Facts, ledger: &Ledger) -> Action {
+    Action::Resolve {
+        is_fresh: ledger.is_new_request(facts.bundle.annotation(marks::RECONCILE_AT)),
+    }
+}
+
+fn is_stored(ledger: &Ledger, candidate: &Candidate) -> bool {
+    ledger.parts_of(candidate.revision.digest).is_some()
+}
+
+/// A render that warned may have been denied a read, and made a new password, only because the account's rights had
+/// yet to arrive. A preflight that passes shows that they have, so it is made once more.
+fn render_again_if_warned(
+    facts: &Facts,
+    state: &mut State,
+    candidate: &Candidate,
+) -> Result<(), Action> {
+    if candidate.stored.warnings.is_empty()
+        || is_stored(&state.ledger, candidate)
+        || state.attempts.has_rendered_again
+    {
+        return Ok(());
+    }
+    state.attempts.has_rendered_again = true;
+    Err(resolve(facts, &state.ledger))
 }
 
 /// Whether the revision in force was admitted on other terms: for another cluster or, while
@@ -174,10 +199,12 @@ pub(super) fn admit(
     );
     if is_approved || hold.is_none() && !needs_approval(facts, &state.ledger, revision) {
         preflight(facts, state, candidate, operation, Detail::Validity)?;
+        render_again_if_warned(facts, state, candidate)?;
         return put_in_force(facts, state, candidate, operation, &removals, None);
     }
 
     let previews = preflight(facts, state, candidate, operation, Detail::Paths)?;
+    render_again_if_warned(facts, state, candidate)?;
     // What is shown for approval must be what is applied, even from a chart that renders differently each time.
     revisions::store(facts, state, revision)?;
     state.ledger.await_approval(&candidate.stored);

@@ -97,7 +97,7 @@ impl<'a> Proposal<'a> {
             seen: &facts.observed.seen,
             revision: &candidate.revision,
             operation,
-            releases: ledger.arrivals(&candidate.stored),
+            releases: ledger.arrivals(&candidate.stored, facts.destination),
         }
     }
 

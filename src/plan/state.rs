@@ -30,6 +30,8 @@ pub(super) struct Attempts {
     pub loading: HashMap<Digest, Backoff>,
     pub storing: Backoff,
     pub has_unmet_dependency: bool,
+    /// The candidate was rendered after a preflight had passed.
+    pub has_rendered_again: bool,
     /// The revisions that have been written to their Secrets.
     pub stored: HashSet<Digest>,
     /// By the digest of the plan.
@@ -232,6 +234,7 @@ impl State {
                 ledger.note_stored(revision.digest, parts);
                 attempts.storing = Backoff::default();
                 attempts.stored.insert(revision.digest);
+                attempts.has_rendered_again = false;
                 attempts.loading.remove(&revision.digest);
                 revisions.insert(revision.digest, revision);
             }
@@ -241,6 +244,7 @@ impl State {
             Outcome::Preflighted(plan, result) => {
                 let preflight = attempts.preflights.entry(plan).or_default();
                 preflight.backoff.record(&result, clock);
+                attempts.has_rendered_again &= result.is_ok();
                 preflight.previews = result.ok();
             }
             Outcome::Synced(task, result) => sync::record(self, &task, result, &bundle.spec, clock),

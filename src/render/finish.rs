@@ -63,7 +63,7 @@ pub fn finish(
         bundle,
         patchers,
         size: 0,
-        selections: Selections::of(&documents),
+        selections: Selections::of(&documents, &spec.patches),
         provenance: Provenance::default(),
         warnings: Vec::new(),
         members: HashMap::new(),

@@ -134,12 +134,17 @@ impl Template<'_> {
 
 /// Helm puts a comment with its source before each object.
 pub fn split(output: &str) -> Vec<Rendered> {
-    let output = format!("\n{output}");
-    let parts = output
-        .split("\n---\n# Source: ")
-        .skip(1)
-        .map(|part| part.split_once('\n').unwrap_or((part, "")));
-    parts
+    let output = format!("\n{}", output.strip_suffix('\n').unwrap_or(output));
+    let mut parts = output.split("\n---\n# Source: ");
+    // A post-renderer may have dropped the comments.
+    let unnamed = parts
+        .next()
+        .filter(|text| !text.trim().is_empty())
+        .map(|text| ("the manifest", text));
+    let named = parts.map(|part| part.split_once('\n').unwrap_or((part, "")));
+    unnamed
+        .into_iter()
+        .chain(named)
         .map(|(path, text)| Rendered {
             path: path.into(),
             text: format!("{text}\n"),

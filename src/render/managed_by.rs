@@ -1,8 +1,8 @@
 //! Finds out whether a revision relies on its objects' own `app.kubernetes.io/managed-by` labels.
 
 use crate::{
-    api::{items, marks::MANAGED_BY, text},
-    manifest::Document,
+    api::{Patch, items, marks::MANAGED_BY, text},
+    manifest::{Document, yaml},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
@@ -15,8 +15,14 @@ const VALUE_REACH: usize = 100;
 pub struct Selections(Vec<String>);
 
 impl Selections {
-    pub fn of(documents: &[Document]) -> Self {
+    pub fn of(documents: &[Document], patches: &[Patch]) -> Self {
         let mut found = Self::default();
+        for patch in patches
+            .iter()
+            .filter_map(|patch| yaml::read_single(patch.patch.as_bytes()).ok())
+        {
+            found.search(&patch, "");
+        }
         for document in documents.iter().filter(|document| {
             document.kind.is_secret() || document.json.text().contains(MANAGED_BY)
         }) {
@@ -80,7 +86,7 @@ mod tests {
         let mut documents = Documents::default();
         let object = json!({"apiVersion": "v1", "kind": "A", "metadata": {"labels": {MANAGED_BY: "Helm"}}, "spec": spec});
         documents.add(String::new(), object).unwrap();
-        Selections::of(&documents.list).select("Helm")
+        Selections::of(&documents.list, &[]).select("Helm")
     }
 
     #[test]

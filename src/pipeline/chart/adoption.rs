@@ -2,11 +2,11 @@
 
 use super::{Chart, Findings};
 use crate::{
-    api::{Adopt, Failure, Reason},
+    api::{Adopt, Failure, Reason, text},
     cluster::{ApiError, HelmRecords},
     manifest::{HelmRecord, yaml},
     render::{
-        Metadata, Tree,
+        Metadata, Tree, chart_files,
         helm::{self, Rendered},
     },
 };
@@ -18,6 +18,7 @@ pub struct LiveRelease(HelmRecord);
 pub async fn find_release(
     chart: &Chart<'_>,
     name: &str,
+    chart_name: &str,
     findings: &mut Findings,
 ) -> Result<Option<LiveRelease>, Failure> {
     let bundle = chart.request.bundle;
@@ -32,7 +33,16 @@ pub async fn find_release(
     .current()
     .await
     {
-        Ok(record) => Ok(record.map(LiveRelease)),
+        Ok(record) => {
+            // The charts of a bundle have the same release name by default.
+            let is_for_sibling = |record: &HelmRecord| {
+                let recorded = text(&record.chart.metadata["name"]);
+                recorded != chart_name && chart.siblings.contains(&recorded)
+            };
+            Ok(record
+                .filter(|record| !is_for_sibling(record))
+                .map(LiveRelease))
+        }
         Err(error @ ApiError::Denied(_)) if chart.options.lookup.is_none() => {
             findings.warnings.push(format!(
                 "Helm's records could not be read, so the chart counts as newly installed: {error}"
@@ -50,16 +60,16 @@ impl LiveRelease {
     /// those count as the same where the chart's version is.
     pub fn is_of(&self, tree: &Tree, root: &str, values: &Value) -> bool {
         let (record, chart) = (&self.0, &self.0.chart);
-        let Ok(metadata) = Metadata::of(tree, root) else {
+        let (Ok(metadata), Ok(files)) = (Metadata::of(tree, root), chart_files(tree, root)) else {
             return false;
         };
         let has_same = |name: &str, content: &[u8]| {
             tree.find(root, name)
                 .is_some_and(|(_, ours)| without_bom(ours) == content)
         };
-        let templates = tree
-            .below(root)
-            .filter(|(path, _)| path.starts_with("templates/") && !path.starts_with("templates/."));
+        let templates = files
+            .iter()
+            .filter(|(path, _)| path.starts_with("templates/"));
         let defaults = tree
             .find(root, "values.yaml")
             .map(|(_, content)| yaml::read_single(content))
@@ -72,8 +82,7 @@ impl LiveRelease {
                 .all(|file| has_same(&file.name, file.content()))
             && templates.count() == chart.templates().count()
             && defaults.is_ok_and(|defaults| is_within(&defaults, &chart.values))
-            && is_within(values, &record.config)
-            && is_within(&record.config, values)
+            && (*values == record.config || record.config.is_null() && *values == json!({}))
     }
 
     /// As Helm rendered them, with whatever it generated.

@@ -159,7 +159,10 @@ impl Broker {
         let what = lookup::describe(&address);
         let objects = match found {
             Err(error @ ApiError::Denied(_)) if self.mode.is_none() => {
-                log.warnings.insert(format!("The chart's lookup of {what} was answered as empty, so what it would keep may be made anew: {error}"));
+                let risk = "so what it would keep may be made anew";
+                log.warnings.insert(format!(
+                    "The chart's lookup of {what} was answered as empty, {risk}: {error}"
+                ));
                 return Ok(None);
             }
             found => found.map_err(|error| {
@@ -217,8 +220,11 @@ async fn answer(
             (StatusCode::INTERNAL_SERVER_ERROR, "InternalError")
         }
     };
-    let message = "the server could not find the requested resource";
-    (code, json(json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": reason, "message": message, "code": code.as_u16()}).to_string())).into_response()
+    let status = json!({
+    "apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": reason, "code": code.as_u16(),
+    "message": "the server could not find the requested resource",
+    });
+    (code, json(status.to_string())).into_response()
 }
 
 fn parse(path: &str) -> Option<Question<'_>> {

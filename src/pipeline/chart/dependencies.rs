@@ -3,7 +3,7 @@
 use super::Chart;
 use crate::{
     api::{ChartOrigin, Failure, Reason, Source},
-    render::{Dependency, MAX_NESTING, Metadata, Tree, helm::CHART},
+    render::{Dependency, MAX_NESTING, Metadata, Tree, chart_files, helm::CHART},
     source::{self, Credentials},
 };
 
@@ -16,8 +16,8 @@ pub async fn assemble(chart: &Chart<'_>) -> Result<Tree, Failure> {
     let mut pending = vec![(chart.root.to_string(), CHART.to_string(), 0)];
     let mut count = 0;
     while let Some((root, place, depth)) = pending.pop() {
-        for (path, content) in chart.tree.below(&root) {
-            assembled.insert(&format!("{place}/{path}"), content.clone())?;
+        for (path, content) in chart_files(chart.tree, &root)? {
+            assembled.insert(&format!("{place}/{path}"), content)?;
         }
         for (index, dependency) in missing(chart.tree, &root)?.iter().enumerate() {
             let at = |failure: Failure| failure.at(format!("the dependency {}", dependency.name));
@@ -87,7 +87,6 @@ fn pin(wanted: &Dependency, locked: &[Dependency]) -> Result<Dependency, Failure
     })
 }
 
-/// Gives it as a package, so that its parent's `.helmignore` does not apply to it.
 async fn fetch(chart: &Chart<'_>, dependency: &Dependency) -> Result<Vec<u8>, Failure> {
     let Dependency {
         name,

@@ -70,7 +70,7 @@ pub fn describe(address: &Address) -> String {
 }
 
 /// Reads each again, and leaves `reader` following them all.
-pub async fn still_hold(
+pub async fn lookups_unchanged(
     lookups: &[Lookup],
     target: &Target,
     reader: &mut Reader,

@@ -13,7 +13,7 @@ mod lookup;
 mod outline;
 mod schemas;
 
-pub use lookup::still_hold;
+pub use lookup::lookups_unchanged;
 
 use super::{Request, inputs::SourceInputs, values::overlay};
 use crate::{
@@ -62,7 +62,7 @@ pub struct Findings {
     /// The values of the Secrets that were read.
     pub mask: Mask,
     /// The same inputs could give other objects at another time, and those would be the right ones.
-    pub is_momentary: bool,
+    pub depends_on_cluster: bool,
 }
 
 impl Findings {
@@ -70,7 +70,7 @@ impl Findings {
         self.watched.extend(other.watched);
         self.warnings.extend(other.warnings);
         self.mask.extend(other.mask);
-        self.is_momentary |= other.is_momentary;
+        self.depends_on_cluster |= other.depends_on_cluster;
     }
 }
 
@@ -98,7 +98,7 @@ impl Chart<'_> {
         let record = if is_installed {
             None
         } else {
-            adoption::find_release(self, release, &mut findings).await?
+            adoption::find_release(self, release, &metadata.name, &mut findings).await?
         };
         let template = Template {
             release,
@@ -116,7 +116,9 @@ impl Chart<'_> {
                 move || Outline::of(&files)
             })
             .await?;
-        findings.is_momentary = record.is_some() || outline.asks_operation && !is_installed;
+        findings.depends_on_cluster =
+            record.is_some() || (outline.uses_is_upgrade && !is_installed);
+        let had_helm_record = record.is_some();
         let crds = self.inspect(&template, outline).await?;
 
         let (arrival, templates) = match record {
@@ -144,6 +146,7 @@ impl Chart<'_> {
                 name: release.into(),
                 chart: metadata.name,
                 arrival,
+                had_helm_record,
                 has_tests: self.options.tests,
             },
             templates,
@@ -171,8 +174,11 @@ impl Chart<'_> {
         let localized =
             schemas::localize(self.request, &outline.schemas, &sandbox.path("tree")).await?;
         let mut tree = outline.rest;
-        for (path, content) in outline.crds.into_iter().chain(localized.files) {
+        for (path, content) in outline.crds {
             tree.insert(&path, content)?;
+        }
+        for (path, content) in localized.files.below("") {
+            tree.insert(path, content.clone())?;
         }
         let version = match self.request.target {
             Some(target) => target
@@ -230,7 +236,9 @@ impl Chart<'_> {
         let seen = broker.take_log();
         request.lookups.lock().extend(seen.lookups.iter().cloned());
         // A read that failed is the cause of whatever Helm made of it.
-        seen.failure.map_or(Ok(()), Err)?;
+        if let Some(failure) = seen.failure {
+            return Err(failure);
+        }
         let rendered = rendered.map_err(|failure| Failure {
             message: seen.mask.hide(&failure.message),
             ..failure
@@ -239,7 +247,7 @@ impl Chart<'_> {
         findings.mask = seen
             .mask
             .keeping(|value| rendered.iter().any(|file| file.text.contains(value)));
-        findings.is_momentary |= !seen.lookups.is_empty();
+        findings.depends_on_cluster |= !seen.lookups.is_empty();
         findings.warnings.extend(seen.warnings);
         if self.options.lookup == Some(LookupMode::Watch) {
             findings.watched = seen.lookups.into_iter().collect();

@@ -2,7 +2,8 @@
 
 use crate::{
     api::{Failure, Reason},
-    render::{MAX_NESTING, Tree, helm::CHART},
+    manifest::MAX_BYTES,
+    render::{MAX_NESTING, Tree, TreeError, helm::CHART},
     source::unpack_into,
 };
 use bytes::Bytes;
@@ -14,7 +15,9 @@ pub struct Outline {
     /// What decides the values, and which subcharts are enabled.
     pub rest: Tree,
     /// Some template tells an install from an upgrade.
-    pub asks_operation: bool,
+    pub uses_is_upgrade: bool,
+    /// The size of all packages so far. A small one may hold many large ones.
+    unpacked: usize,
 }
 
 impl Outline {
@@ -58,7 +61,7 @@ impl Outline {
             Some(("crds", _)) => self.crds.push((full_path, content.clone())),
             Some(("templates", _)) => {
                 let text = String::from_utf8_lossy(content);
-                self.asks_operation |= text.contains(".IsInstall") || text.contains(".IsUpgrade");
+                self.uses_is_upgrade |= text.contains(".IsInstall") || text.contains(".IsUpgrade");
             }
             None if path == "values.schema.json" => self.schemas.push((full_path, content.clone())),
             None if matches!(path, "Chart.yaml" | "requirements.yaml" | "values.yaml") => {
@@ -72,6 +75,10 @@ impl Outline {
     fn add_package(&mut self, place: &str, package: &Bytes, depth: usize) -> Result<(), Failure> {
         let mut files = Tree::default();
         unpack_into(&mut files, "a subchart.tgz", package.clone())?;
+        self.unpacked += files.size();
+        if self.unpacked > MAX_BYTES {
+            return Err(Failure::from(TreeError::TooLarge).at("the subcharts"));
+        }
         // A package has everything in one folder.
         for (path, content) in files
             .below("")

@@ -4,6 +4,7 @@ use crate::{
     api::{Failure, HttpOrigin, Reason, Source},
     manifest::yaml,
     pipeline::Request,
+    render::Tree,
     source::Credentials,
 };
 use bytes::Bytes;
@@ -12,13 +13,14 @@ use std::collections::HashSet;
 use url::Url;
 
 const MAX_FETCHED: usize = 200;
+const LINK_KEYS: [&str; 4] = ["$ref", "$dynamicRef", "$recursiveRef", "$schema"];
 /// What Helm takes as the address of a chart's own schema.
 const OWN_ADDRESS: &str = "file:///values.schema.json";
 
 #[derive(Default)]
 pub struct Localized {
     /// The chart's schemas and the copies, by their paths in the sandbox's tree.
-    pub files: Vec<(String, Bytes)>,
+    pub files: Tree,
     /// Why a copy is missing, if one is.
     pub failure: Option<Failure>,
 }
@@ -38,12 +40,10 @@ pub async fn localize(
         .map_err(|error| Failure::permanent(Reason::InternalError, error))?;
     for (path, content) in schemas {
         let shown = path.split_once('/').map_or(path.as_str(), |(_, path)| path);
-        localized.files.push((
-            path.clone(),
-            links
-                .rewrite(content, &own_address)
-                .map_err(|failure| failure.at(shown))?,
-        ));
+        let content = links
+            .rewrite(content, &own_address)
+            .map_err(|failure| failure.at(shown))?;
+        localized.files.insert(path, content)?;
     }
     let mut next = 0;
     while let Some(url) = links.wanted.get(next).cloned() {
@@ -56,7 +56,7 @@ pub async fn localize(
             .await
             .and_then(|content| links.rewrite(&content, &url))
         {
-            Ok(content) => localized.files.push((copy_path(next), content)),
+            Ok(content) => localized.files.insert(&copy_path(next), content)?,
             Err(failure) => {
                 let message = format!(
                     "a values schema refers to a document that cannot be had: {failure}. To do without, set helm.skipSchemaValidation"
@@ -110,42 +110,42 @@ impl Links<'_> {
         let mut own = HashSet::from([address.clone()]);
         visit(&mut schema, address, &mut |_, base| {
             own.insert(base.clone());
-            Ok(())
-        })?;
+        });
         visit(&mut schema, address, &mut |node, base| {
-            for key in ["$ref", "$dynamicRef", "$schema"] {
+            for key in LINK_KEYS {
                 if let Some(Value::String(link)) = node.get_mut(key) {
-                    self.redirect(link, base, &own)?;
+                    self.redirect(link, base, &own);
                 }
             }
-            Ok(())
-        })?;
+        });
+        self.refuse_files(&schema)?;
         Ok(schema.to_string().into())
     }
 
-    fn redirect(
-        &mut self,
-        link: &mut String,
-        base: &Url,
-        own: &HashSet<Url>,
-    ) -> Result<(), Failure> {
+    fn redirect(&mut self, link: &mut String, base: &Url, own: &HashSet<Url>) {
         // Helm reports what is no URL.
-        let Ok(target) = base.join(link) else {
-            return Ok(());
+        let (false, Ok(target)) = (link.starts_with('#'), base.join(link)) else {
+            return;
         };
-        let document = without_fragment(&target);
-        // Helm has the drafts of JSON Schema built in.
-        if own.contains(&document) || target.host_str() == Some("json-schema.org") {
-            return Ok(());
+        let (document, fragment) = (
+            without_fragment(&target),
+            target.fragment().unwrap_or_default(),
+        );
+        if document.as_str() == OWN_ADDRESS {
+            *link = format!("#{fragment}");
+            return;
         }
-        match target.scheme() {
-            "http" | "https" => {}
-            "file" => {
-                return Err(refuse(format!(
-                    "it refers to the file {link:?}; a schema must hold its parts, or give their http or https URLs"
-                )));
-            }
-            _ => return Ok(()),
+        if !matches!(target.scheme(), "http" | "https") {
+            return;
+        }
+        // Helm has the drafts of JSON Schema built in.
+        let is_draft = target.host_str() == Some("json-schema.org")
+            && ["/draft", "/schema"]
+                .iter()
+                .any(|start| target.path().starts_with(start));
+        if own.contains(&document) || is_draft {
+            *link = target.into();
+            return;
         }
         let index = self
             .wanted
@@ -155,50 +155,61 @@ impl Links<'_> {
                 self.wanted.push(document);
                 self.wanted.len() - 1
             });
-        *link = format!(
-            "file://{}/{}#{}",
-            self.folder,
-            copy_path(index),
-            target.fragment().unwrap_or_default()
-        );
-        Ok(())
+        *link = format!("{}{fragment}", self.link_to_copy(index));
+    }
+
+    fn link_to_copy(&self, index: usize) -> String {
+        format!("file://{}/{}#", self.folder, copy_path(index))
+    }
+
+    /// Looks everywhere, since a link can make a schema of any part of the document.
+    fn refuse_files(&self, node: &Value) -> Result<(), Failure> {
+        for link in LINK_KEYS.iter().filter_map(|key| node[key].as_str()) {
+            let is_file = !link.is_empty()
+                && !link.starts_with('#')
+                && Url::parse(link).map_or(true, |url| url.scheme() == "file");
+            if is_file
+                && !(0..self.wanted.len()).any(|index| link.starts_with(&self.link_to_copy(index)))
+            {
+                return Err(refuse(format!(
+                    "it refers to the file {link:?}; a schema must hold its parts, or give their http or https URLs"
+                )));
+            }
+        }
+        match node {
+            Value::Array(items) => items.iter().try_for_each(|item| self.refuse_files(item)),
+            Value::Object(map) => map.values().try_for_each(|child| self.refuse_files(child)),
+            _ => Ok(()),
+        }
     }
 }
 
 /// Calls `each` with every mapping that may be a schema, and the address that its links start from.
-fn visit(
-    node: &mut Value,
-    base: &Url,
-    each: &mut impl FnMut(&mut Value, &Url) -> Result<(), Failure>,
-) -> Result<(), Failure> {
+fn visit(node: &mut Value, base: &Url, each: &mut impl FnMut(&mut Value, &Url)) {
     let own_address = node["$id"]
         .as_str()
         .and_then(|id| base.join(id).ok())
         .map(|id| without_fragment(&id));
     let base = own_address.as_ref().unwrap_or(base);
     if node.is_object() {
-        each(node, base)?;
+        each(node, base);
     }
-    match node {
-        Value::Array(items) => items
-            .iter_mut()
-            .try_for_each(|item| visit(item, base, each)),
-        Value::Object(map) => {
-            map.iter_mut()
-                .try_for_each(|(key, child)| match (key.as_str(), child) {
-                    // These hold values, not schemas.
-                    ("const" | "default" | "enum" | "examples", _) => Ok(()),
-                    // These hold schemas under any name, even one of the above.
-                    (
-                        "properties" | "patternProperties" | "definitions" | "$defs",
-                        Value::Object(named),
-                    ) => named
-                        .values_mut()
-                        .try_for_each(|schema| visit(schema, base, each)),
-                    (_, child) => visit(child, base, each),
-                })
+    for item in node.as_array_mut().into_iter().flatten() {
+        visit(item, base, each);
+    }
+    for (key, child) in node.as_object_mut().into_iter().flatten() {
+        match (key.as_str(), child) {
+            // These hold values, not schemas.
+            ("const" | "default" | "enum" | "examples", _) => {}
+            // These hold schemas under any name, even one of the above.
+            (
+                "properties" | "patternProperties" | "definitions" | "$defs",
+                Value::Object(named),
+            ) => named
+                .values_mut()
+                .for_each(|schema| visit(schema, base, each)),
+            (_, child) => visit(child, base, each),
         }
-        _ => Ok(()),
     }
 }
 
@@ -210,4 +221,50 @@ fn without_fragment(url: &Url) -> Url {
 
 fn refuse(problem: String) -> Failure {
     Failure::permanent(Reason::RenderFailed, problem)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn rewrite(schema: Value) -> Result<Bytes, Failure> {
+        let mut links = Links {
+            folder: "/tree",
+            wanted: Vec::new(),
+        };
+        links.rewrite(
+            &schema.to_string().into(),
+            &Url::parse(OWN_ADDRESS).unwrap(),
+        )
+    }
+
+    #[test]
+    fn no_link_to_a_file_is_left_wherever_it_stands() {
+        for link in [
+            "file:///a.json",
+            "a.json",
+            "/a.json",
+            "FILE:/a.json",
+            "file:///tree/schemas/0.json#",
+        ] {
+            assert!(rewrite(json!({"$ref": link})).is_err(), "{link}");
+            assert!(
+                rewrite(json!({"$ref": "#/default", "default": {"$ref": link}})).is_err(),
+                "{link}"
+            );
+            assert!(
+                rewrite(json!({"$ref": link, "note": {"$id": link}})).is_err(),
+                "{link}"
+            );
+        }
+        for link in [
+            "#/$defs/a",
+            "values.schema.json#/$defs/a",
+            "https://example.com/a.json",
+            "urn:a",
+        ] {
+            assert!(rewrite(json!({"$ref": link})).is_ok(), "{link}");
+        }
+    }
 }

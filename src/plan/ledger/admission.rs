@@ -101,7 +101,7 @@ impl Ledger {
             .iter()
             .any(|entry| entry.is_proven && entry.stored.revision == revision.digest);
         self.rollout = Some(Rollout {
-            releases: self.arrivals(admission.stored),
+            releases: self.arrivals(admission.stored, admission.destination),
             ..Rollout::new(operation, self.revisions_in_use())
         });
         if let Some(replaced) = self.history.first_mut() {

@@ -28,7 +28,7 @@ pub struct Stored {
     pub warnings: Vec<String>,
     /// It depends on the cluster as it was, so it is rendered anew if its inputs come back after others.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_momentary: bool,
+    pub depends_on_cluster: bool,
 }
 
 /// One time that a revision was put in force.

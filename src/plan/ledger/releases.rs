@@ -1,6 +1,6 @@
 //! The charts of a bundle. Each is installed or upgraded by its own history, not by the bundle's.
 
-use super::{Ledger, Stored};
+use super::{Destination, Ledger, Stored};
 use crate::{
     api::Digest,
     manifest::{GroupKind, ObjectId},
@@ -16,6 +16,9 @@ pub struct Release {
     pub name: String,
     pub chart: String,
     pub arrival: Arrival,
+    /// Helm had a release of it when it was rendered.
+    #[serde(default)]
+    pub had_helm_record: bool,
     #[serde(default)]
     pub has_tests: bool,
 }
@@ -86,19 +89,62 @@ impl Ledger {
     }
 
     /// How the revision's charts would arrive now. It may have been rendered long ago.
-    pub fn arrivals(&self, stored: &Stored) -> Vec<Release> {
-        let (installed, rendered) = (
-            self.installed(),
-            stored.releases.as_deref().unwrap_or_default(),
-        );
+    pub fn arrivals(&self, stored: &Stored, destination: &Destination) -> Vec<Release> {
+        let (installed, has_moved) = (self.installed(), self.has_moved(destination));
+        let rendered = stored.releases.as_deref().unwrap_or_default();
         let charts = Vec::from_iter(rendered.iter().map(|release| release.chart.as_str()));
         let mut releases = rendered.to_vec();
-        for release in releases
-            .iter_mut()
-            .filter(|release| installed.has(&release.name, &release.chart, &charts))
-        {
-            release.arrival = Arrival::Upgrade;
+        for release in &mut releases {
+            if !has_moved && installed.has(&release.name, &release.chart, &charts) {
+                release.arrival = Arrival::Upgrade;
+            } else if has_moved || !release.had_helm_record {
+                release.arrival = Arrival::Install;
+            }
         }
         releases
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::ledger::Entry;
+
+    #[test]
+    fn a_chart_that_was_upgraded_is_installed_in_another_cluster() {
+        let release = Release {
+            source: 0,
+            name: "a".into(),
+            chart: "a".into(),
+            arrival: Arrival::Upgrade,
+            had_helm_record: false,
+            has_tests: false,
+        };
+        let stored = Stored {
+            releases: Some(vec![release]),
+            ..Stored::default()
+        };
+        let mut ledger = Ledger {
+            history: vec![Entry {
+                stored: stored.clone(),
+                ..Entry::default()
+            }],
+            ..Ledger::default()
+        };
+        ledger.note_installed();
+        let arrival = |cluster: Option<&str>| {
+            ledger.arrivals(
+                &stored,
+                &Destination {
+                    cluster: cluster.map(String::from),
+                    home: None,
+                },
+            )[0]
+            .arrival
+        };
+        assert_eq!(
+            [arrival(None), arrival(Some("uid https://edge"))],
+            [Arrival::Upgrade, Arrival::Install]
+        );
     }
 }

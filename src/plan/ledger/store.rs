@@ -11,7 +11,7 @@ impl Ledger {
         let older = older
             .iter()
             .map(|entry| &entry.stored)
-            .filter(|stored| !stored.is_momentary);
+            .filter(|stored| !stored.depends_on_cluster);
         newest
             .iter()
             .map(|entry| &entry.stored)

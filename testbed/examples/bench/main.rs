@@ -3,6 +3,7 @@
 //! Arguments name the groups to run; by default, all. `BENCH_RUNS`, `BENCH_IDLE_SECONDS` and `BENCH_CHURN_SECONDS`
 //! shorten a run, and the table says what was used.
 
+mod index;
 mod meter;
 mod rig;
 mod scenarios;
@@ -11,7 +12,7 @@ mod workload;
 
 use meter::Figures;
 
-const GROUPS: [&str; 4] = ["small", "fleet", "large", "soak"];
+const GROUPS: [&str; 5] = ["small", "fleet", "index", "large", "soak"];
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| {
@@ -46,6 +47,9 @@ fn main() {
         .inspect(table::small);
     if wanted("fleet") {
         table::fleet(&medians((0..runs).map(|_| scenarios::fleet())));
+    }
+    if wanted("index") {
+        table::index(&medians((0..runs).map(|_| index::run())));
     }
     if wanted("large") {
         table::large(&medians((0..runs).map(|_| scenarios::large())));

@@ -102,7 +102,11 @@ impl Rig {
             .nth(2)
             .unwrap()
             .join("manifest-bundle-controller");
-        Controller::start(&self.plane, &program, &["--leader-elect"])
+        Controller::start(
+            &self.plane,
+            &program,
+            &["--leader-elect", "--allow-source-cidr=127.0.0.1/32"],
+        )
     }
 
     pub fn until(&self, holds: impl Fn(&HashMap<String, (String, bool)>) -> bool) {

@@ -83,6 +83,19 @@ pub fn fleet(f: &Figures) {
     );
 }
 
+pub fn index(f: &Figures) {
+    for (format, name) in [("yaml", "YAML"), ("json", "JSON")] {
+        let [downloads, memory] =
+            ["downloads", "memory"].map(|name| f[&format!("{format} {name}")]);
+        row(
+            &format!("16 charts on a 25 MiB index, as {name}"),
+            format!("{downloads} download; peak memory {memory:.1} MiB"),
+            "1; 150 MiB",
+            downloads == 1.0 && memory < 150.0,
+        );
+    }
+}
+
 pub fn large(f: &Figures) {
     row(
         "Peak memory, 10,000 bundles",

@@ -22,6 +22,12 @@ fn the_apis_are_those_that_helm_shows() {
     };
     ours.install("app", spec(&chart(&ours, "app", files(&ours)), json!({})));
     write_chart(&helms, "app", files(&helms));
+    // Helm asks for the APIs before the server is sure to list those of a new CRD.
+    helms.apply(widget_crd(&helms.ns));
+    helms.until("/apis", |apis| {
+        apis.to_string()
+            .contains(&format!("\"{}.example.com/v1", helms.ns))
+    });
     helms.sh("helm install app ./app");
     assert_eq!(value_of(&ours, "a"), value_of(&helms, "a"));
     assert_has(

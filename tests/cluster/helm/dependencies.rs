@@ -145,3 +145,33 @@ fn charts_on_one_index_share_its_download_whether_it_is_yaml_or_json() {
         assert_eq!(log.len(), 1);
     }
 }
+
+#[test]
+fn each_chart_has_the_files_that_its_own_helmignore_leaves() {
+    let t = Test::new();
+    let listing = |name| config_map(name, "{{ range $path, $_ := .Files }}{{ $path }} {{ end }}");
+    let others = json!({"a.md": "", "b.txt": "", "docs/c.md": "", "docs/d.txt": "", "deep/docs/e.txt": "", "deep/b.txt": "", "x1": "", "xa": ""});
+    write_chart(&t, "git/common", others.clone());
+    write_chart(
+        &t,
+        "git/common",
+        json!({".helmignore": "docs/\r\ntemplates/dev.yaml\r\n", "templates/a.yaml": listing("common"), "templates/dev.yaml": "{{ fail `dev` }}"}),
+    );
+    write_chart(&t, "git/app", others);
+    let dependency = json!({"name": "common", "version": "*", "repository": "file://../common"});
+    let files = json!({
+    "Chart.yaml": {"apiVersion": "v2", "name": "app", "version": "1.0.0", "dependencies": [dependency]},
+    ".helmignore": "# rules\n*.md\n/b.txt\nx[^a]\nChart.lock\ncrds/kustomization.yaml",
+    "crds/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}",
+    "templates/a.yaml": listing("app"),
+    });
+    write_chart(&t, "git/app", files);
+    t.install(
+        "app",
+        json!({"sources": [t.pack("git", "git").with("path", "app")]}),
+    );
+    let printed = t.sh("helm dependency build git/app && helm template git/app");
+    for name in ["app", "common"] {
+        assert_has(&printed, &[&format!("\"{}\"", value_of(&t, name))]);
+    }
+}

@@ -85,8 +85,13 @@ impl Life<'_> {
             "helm --kube-token {}",
             self.t.plane.token(name, "installer")
         );
+        // Helm 4's server-side apply refuses some valid upgrades, such as to the strategy `Recreate`.
+        let is_helm_3 = self.t.sh("helm version --short").starts_with("v3");
+        let flags = if is_helm_3 { "" } else { "--server-side=false" };
         self.record("install", |t| {
-            drop(t.sh(&format!("{helm} install {name} {package} -f {install}")))
+            drop(t.sh(&format!(
+                "{helm} install {flags} {name} {package} -f {install}"
+            )))
         });
         self.record("upgrade", |t| {
             drop(t.sh(&format!(

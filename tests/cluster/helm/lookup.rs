@@ -128,3 +128,21 @@ fn what_was_read_from_a_secret_stays_out_of_messages() {
     let failed = t.fails("app", "RenderFailed", &["***"]);
     assert!(!failed["status"].to_string().contains("4815162342"));
 }
+
+#[test]
+fn a_password_is_kept_where_the_rights_come_after_the_bundle() {
+    let t = Test::new();
+    let source = database(&t);
+    t.sh("helm install app ./db");
+    let first = password(&t);
+    t.bundle(
+        "app",
+        spec(&source, json!({}))
+            .with("adopt", "Unowned")
+            .with("serviceAccountName", "late"),
+    );
+    t.fails("app", "Forbidden", &[]);
+    t.tenant("late", "admin");
+    t.ready("app");
+    assert_eq!(password(&t), first);
+}
