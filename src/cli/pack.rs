@@ -240,7 +240,12 @@ fn add_chart(tree: &mut Tree, chart: &Path) -> Result<String, Error> {
             for path in
                 missing.filter_map(|dependency| dependency.repository.strip_prefix("file://"))
             {
-                pending.push(canonical(&folder.join(path))?);
+                let named = |error| {
+                    Error::Failed(format!(
+                        "the dependency file://{path} in Chart.yaml: {error}"
+                    ))
+                };
+                pending.push(canonical(&folder.join(path)).map_err(named)?);
             }
         }
     }

@@ -11,6 +11,7 @@ mod resolve;
 mod resolver;
 mod values;
 
+pub use chart::LiveRelease;
 pub use preflight::preflight;
 pub use queues::Queues;
 pub use resolve::{Freshness, Request, resolve};

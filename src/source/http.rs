@@ -131,6 +131,9 @@ impl Web {
                 let error = error.without_url();
                 match causes(&error).find_map(|cause| cause.downcast_ref::<FetchError>()) {
                     Some(FetchError::Refused(cause)) => FetchError::Refused(cause.clone()),
+                    _ if is_not_tls(&error) => FetchError::Outage(format!(
+                        "{place} does not speak TLS; use an http URL or, for an OCI registry, set `insecure: true`"
+                    )),
                     _ => FetchError::Outage(format!(
                         "{place} cannot be fetched: {}",
                         root_cause(&error)
@@ -201,6 +204,19 @@ impl Reply {
     }
 }
 
+fn is_not_tls(error: &reqwest::Error) -> bool {
+    causes(error).any(|mut cause| {
+        // An I/O error skips what it wraps when it is asked for its source.
+        while let Some(inner) = cause
+            .downcast_ref::<std::io::Error>()
+            .and_then(std::io::Error::get_ref)
+        {
+            cause = inner;
+        }
+        matches!(cause.downcast_ref(), Some(rustls::Error::InvalidMessage(_)))
+    })
+}
+
 /// Without its user and query, which may be credentials.
 pub fn shown(url: &Url) -> String {
     format!(
@@ -211,8 +227,11 @@ pub fn shown(url: &Url) -> String {
 }
 
 pub fn parse(text: &str) -> Result<Url, FetchError> {
-    let url = Url::parse(text)
-        .map_err(|error| FetchError::Refused(format!("the URL is not valid: {error}")))?;
+    let url = Url::parse(text).map_err(|error| {
+        FetchError::Refused(format!(
+            "the URL is not valid ({error}); give it in full, as in https://example.com/path"
+        ))
+    })?;
     if url.password().is_some() || !url.username().is_empty() && url.scheme() != "ssh" {
         return Err(FetchError::Refused(format!(
             "{} has credentials in its URL; move them to a Secret, and name it in secretRef",

@@ -2,7 +2,10 @@
 
 use reqwest::{Method, blocking::Response};
 use serde_json::Value;
-use std::time::Duration;
+use std::{
+    io::{BufRead, BufReader},
+    time::Duration,
+};
 
 /// Kind, API version, plural, and whether it is namespaced.
 const KINDS: &[(&str, &str, &str, bool)] = &[
@@ -205,6 +208,27 @@ impl Client {
             content_type,
             patch,
         )
+    }
+
+    /// Calls `each` with every object of a collection, now and whenever it changes, on a thread of its own.
+    pub fn follow(&self, path: String, each: impl Fn(&Client, &Value) + Send + 'static) {
+        let client = self.clone();
+        std::thread::spawn(move || {
+            loop {
+                let events = client
+                    .open("GET", &format!("{path}?watch=1"), "", Vec::new())
+                    .into_iter();
+                for line in events
+                    .flat_map(|response| BufReader::new(response).lines().map_while(Result::ok))
+                {
+                    let event: Value = serde_json::from_str(&line).unwrap_or_default();
+                    if event["type"] == "ADDED" || event["type"] == "MODIFIED" {
+                        each(&client, &event["object"]);
+                    }
+                }
+                std::thread::sleep(Duration::from_millis(500));
+            }
+        });
     }
 
     pub fn try_delete(&self, path: &str) -> Result<Value, String> {

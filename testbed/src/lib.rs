@@ -7,6 +7,7 @@ mod node;
 mod plane;
 mod process;
 mod proxy;
+mod volumes;
 mod web;
 
 pub use audit::{Audit, Request};

@@ -10,32 +10,13 @@
 
 use crate::Client;
 use serde_json::{Value, json};
-use std::{
-    io::{BufRead, BufReader},
-    time::Duration,
-};
 
 pub fn start(client: Client) {
     client.apply("", &json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "stand-in", "labels": {"kubernetes.io/os": "linux"}}}));
     client
         .try_patch("/api/v1/nodes/stand-in", &json!({"spec": {"taints": null}}))
         .unwrap();
-    std::thread::spawn(move || {
-        loop {
-            let events = client
-                .open("GET", "/api/v1/pods?watch=1", "", Vec::new())
-                .into_iter();
-            for line in
-                events.flat_map(|response| BufReader::new(response).lines().map_while(Result::ok))
-            {
-                let event: Value = serde_json::from_str(&line).unwrap_or_default();
-                if event["type"] == "ADDED" || event["type"] == "MODIFIED" {
-                    report(&client, &event["object"]);
-                }
-            }
-            std::thread::sleep(Duration::from_millis(500));
-        }
-    });
+    client.follow("/api/v1/pods".into(), report);
 }
 
 fn report(client: &Client, pod: &Value) {

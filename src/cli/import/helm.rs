@@ -11,6 +11,7 @@ use crate::{
     },
     cluster::{Deletion, HelmRecords},
     manifest::HelmRecord,
+    pipeline::LiveRelease,
     plan::Installed,
     render::Tree,
 };
@@ -75,10 +76,11 @@ impl Helm {
         }
 
         let mut objects = Vec::new();
-        let mut source = self.source(&record, namespace, &mut objects)?;
+        let release = LiveRelease(record);
+        let mut source = self.source(&release, namespace, &mut objects)?;
         // A forbidden lookup must be an error, since an empty answer would replace a password.
         source["helm"]["lookup"] = "Read".into();
-        let values = passwords::split(&record);
+        let values = passwords::split(&release.0);
         if let Some(plain) = values.plain {
             source["helm"]["values"] = plain;
         }
@@ -111,11 +113,11 @@ impl Helm {
     /// Adds the objects that hold its files, if any, to `parts`.
     fn source(
         &self,
-        record: &HelmRecord,
+        release: &LiveRelease,
         namespace: &str,
         parts: &mut Vec<Value>,
     ) -> Result<Value, Error> {
-        let metadata = &record.chart.metadata;
+        let (record, metadata) = (&release.0, &release.0.chart.metadata);
         let contents = match (&self.repo, &self.chart) {
             (Some(repository), _) => {
                 // `helm install` takes the chart's own URL, so people will give that.
@@ -135,9 +137,14 @@ impl Helm {
             .root
             .as_deref()
             .filter(|root| contents.tree.find(root, "Chart.yaml").is_some());
-        root.ok_or_else(|| {
+        let root = root.ok_or_else(|| {
             Error::Usage("--chart must name a chart's folder, or its package".into())
         })?;
+        if record.is_deployed() && !release.is_of(&contents.tree, root, &record.config) {
+            eprintln!(
+                "warning: this is not the chart that Helm installed, so the bundle will upgrade the release, with its hooks"
+            );
+        }
         contents.into_source(&self.release, namespace, parts)
     }
 

@@ -12,7 +12,7 @@ use crate::{
 };
 use serde_json::{Value, json};
 
-pub struct LiveRelease(HelmRecord);
+pub struct LiveRelease(pub HelmRecord);
 
 /// The release of this name, where the bundle may adopt and Helm has one.
 pub async fn find_release(

@@ -159,9 +159,9 @@ impl Broker {
         let what = lookup::describe(&address);
         let objects = match found {
             Err(error @ ApiError::Denied(_)) if self.mode.is_none() => {
-                let risk = "so what it would keep may be made anew";
+                let risk = "so what it would keep may be made anew. Grant the right, and then set helm.lookup to Read";
                 log.warnings.insert(format!(
-                    "The chart's lookup of {what} was answered as empty, {risk}: {error}"
+                    "The chart's lookup of {what} was answered as empty, {risk}. At the time of the render, {error}"
                 ));
                 return Ok(None);
             }

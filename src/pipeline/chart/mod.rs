@@ -13,6 +13,7 @@ mod lookup;
 mod outline;
 mod schemas;
 
+pub use adoption::LiveRelease;
 pub use lookup::lookups_unchanged;
 
 use super::{Request, inputs::SourceInputs, values::overlay};

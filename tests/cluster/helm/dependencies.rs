@@ -51,6 +51,12 @@ fn dependencies_are_fetched_as_helm_would_and_the_lock_file_holds() {
     publish(&t, "cache", "1.2.0");
 
     let source = t.pack("git", "git").with("path", "app");
+    t.bundle("app", spec(&source, json!({})));
+    t.fails(
+        "app",
+        "SourceUnavailable",
+        &["the dependency queue", "insecure: true"],
+    );
     t.install(
         "app",
         spec(

@@ -207,9 +207,7 @@ impl Life<'_> {
             .paths
             .iter()
             .map(|(key, path)| (key.clone(), self.t.get(path)));
-        let live = live.filter(|(_, object)| {
-            !object.is_null() && object["metadata"]["deletionTimestamp"].is_null()
-        });
+        let live = live.filter(|(_, object)| is_there(object));
         let objects = live
             .map(|(key, object)| (key, fields_of(&object)))
             .collect();
@@ -219,6 +217,13 @@ impl Life<'_> {
             objects,
         });
     }
+}
+
+/// Kubernetes may bring a deleted ClusterRole back, if it is aggregating it at that moment.
+fn is_there(object: &Value) -> bool {
+    let metadata = &object["metadata"];
+    let is_revived = matches!(items(&metadata["managedFields"]), [only] if only["manager"] == "clusterrole-aggregation-controller");
+    !object.is_null() && metadata["deletionTimestamp"].is_null() && !is_revived
 }
 
 /// The fields, by their object's kind and name, in which two runs of `helm template` differ.
