@@ -234,8 +234,17 @@ spec:
                     description: Fields that are set at creation, and then left to others.
                     items:
                       properties:
+                        managers:
+                          description: >-
+                            Field managers, such as `vpa-updater`. Whatever one of them has set is left as
+                            it is.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
                         paths:
-                          description: JSON pointers, such as `/spec/replicas`. In a key, write `/` as `~1`.
+                          description: "JSON pointers, such as `/spec/replicas`. Pick an item of a list by its key: `/spec/ports/[name=web]/nodePort`. In a key, write `/` as `~1`."
                           items:
                             pattern: ^/.+
                             type: string
@@ -261,9 +270,10 @@ spec:
                               description: The exact namespace.
                               type: string
                           type: object
-                      required:
-                      - paths
                       type: object
+                      x-kubernetes-validations:
+                      - message: give paths or managers
+                        rule: has(self.paths) || has(self.managers)
                     maxItems: 128
                     type: array
                   mode:
@@ -1264,6 +1274,10 @@ spec:
                 type: boolean
             type: object
             x-kubernetes-validations:
+            - message: >-
+                suspendUntil is left from an earlier suspension, and would end this one; remove
+                it, or give a new time
+              rule: "!(has(self.suspend) && self.suspend && !(has(oldSelf.suspend) && oldSelf.suspend) && has(self.suspendUntil) && has(oldSelf.suspendUntil) && self.suspendUntil == oldSelf.suspendUntil)"
             - message: >-
                 statusPolicy Replace would erase the conditions that readinessGates wait for;
                 use Merge

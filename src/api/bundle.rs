@@ -1,6 +1,8 @@
 //! One bundle as the API server gave it, decoded so that no spec can stop the others from being read.
 
-use super::{BundleStatus, Digest, Failure, Json, Reason, Spec, Timestamp, marks};
+use super::{
+    BundleStatus, Digest, Failure, Json, Reason, Spec, Timestamp, items, last_applied, marks, text,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
 use std::{collections::BTreeMap, fmt};
@@ -44,6 +46,10 @@ pub struct Bundle {
     pub lacks_drift_rules: bool,
     /// Of the fields that decide what is rendered, as the user wrote them, so that no later default changes it.
     pub content: Digest,
+    /// Of the values that got nulls back which `kubectl apply` had dropped, if any did.
+    pub restored_nulls: Option<Digest>,
+    /// `spec.suspendUntil` is not in anyone's manifest, so removing it starts no fight.
+    pub is_end_set_by_command: bool,
     pub raw_status: Json,
 }
 
@@ -90,6 +96,20 @@ struct Metadata {
     finalizers: Vec<String>,
     labels: BTreeMap<String, String>,
     annotations: BTreeMap<String, String>,
+    managed_fields: Json,
+}
+
+/// Whether a patch or an edit set the field of the spec, and no apply.
+fn is_set_by_command(managed_fields: &Json, field: &str) -> bool {
+    let (entries, key) = (managed_fields.value(), format!("f:{field}"));
+    let mut holders = items(&entries)
+        .iter()
+        .filter(|entry| !entry["fieldsV1"]["f:spec"][&key].is_null());
+    holders.all(|entry| {
+        entry["operation"] == "Update"
+            && ["kubectl-bundle", "kubectl-patch", "kubectl-edit"]
+                .contains(&text(&entry["manager"]))
+    })
 }
 
 impl From<Wire> for Bundle {
@@ -100,13 +120,22 @@ impl From<Wire> for Bundle {
             status,
         }: Wire,
     ) -> Self {
-        metadata.annotations.remove(marks::LAST_APPLIED);
+        let last_applied = metadata
+            .annotations
+            .remove(marks::LAST_APPLIED)
+            .unwrap_or_default();
         let mut spec = spec.unwrap_or_default();
         spec.retain(|_, field| field.text() != "null");
         let content = spec
             .iter()
             .filter(|(field, _)| Spec::CONTENT_FIELDS.contains(&field.as_str()));
-        let decoded = decode(&spec);
+        let mut decoded = decode(&spec);
+        let restored = decoded
+            .as_mut()
+            .map(|spec| last_applied::restore_nulls(spec, &last_applied))
+            .unwrap_or_default();
+        let is_end_set_by_command = spec.contains_key("suspendUntil")
+            && is_set_by_command(&metadata.managed_fields, "suspendUntil");
         Self {
             key: BundleKey {
                 namespace: metadata.namespace,
@@ -129,6 +158,8 @@ impl From<Wire> for Bundle {
                     .is_some_and(|rules| !is_readable("drift", rules)),
             spec: decoded.unwrap_or_else(|_| salvage(spec)),
             raw_status: status,
+            restored_nulls: (!restored.is_empty()).then(|| Digest::of(restored)),
+            is_end_set_by_command,
         }
     }
 }

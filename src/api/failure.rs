@@ -29,7 +29,7 @@ reasons! {
     ClusterUnreachable, RevisionUnavailable, InternalError,
     DriftDetected, DriftRepaired, DriftContested, ManualFields, Pruned, Abandoned,
     GateNotMet, AwaitingGate, ObjectUnavailable, StatusUpdateFailed, StatusFieldsDropped,
-    AwaitingApproval, RolledBack, RollbackFailed, InvalidKubeConfig, RenderWarning,
+    AwaitingApproval, RolledBack, RollbackFailed, InvalidKubeConfig, RenderWarning, RecordsRestored,
 }
 
 /// Whether trying again can help.

@@ -29,6 +29,9 @@ pub const MAX_EXPRESSION_LENGTH: usize = 2048;
 )]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!(has(self.suspend) && self.suspend && !(has(oldSelf.suspend) && oldSelf.suspend) && has(self.suspendUntil) && has(oldSelf.suspendUntil) && self.suspendUntil == oldSelf.suspendUntil)",
+    "message": "suspendUntil is left from an earlier suspension, and would end this one; remove it, or give a new time",
+}, {
     "rule": "!has(self.readinessGates) || size(self.readinessGates) == 0 || !has(self.statusPolicy) || self.statusPolicy != 'Replace'",
     "message": "statusPolicy Replace would erase the conditions that readinessGates wait for; use Merge",
 }]))]
@@ -369,25 +372,30 @@ pub enum DriftMode {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.paths) || has(self.managers)", "message": "give paths or managers"}]))]
 pub struct IgnoreRule {
     /// The members that this is for. Default: all.
     #[serde(default)]
     pub target: Selector,
-    /// JSON pointers, such as `/spec/replicas`. In a key, write `/` as `~1`.
+    /// JSON pointers, such as `/spec/replicas`. Pick an item of a list by its key: `/spec/ports/[name=web]/nodePort`.
+    /// In a key, write `/` as `~1`.
+    #[serde(default)]
     #[schemars(length(min = 1, max = 64), inner(pattern("^/.+")))]
     pub paths: Vec<String>,
+    /// Field managers, such as `vpa-updater`. Whatever one of them has set is left as it is.
+    #[serde(default)]
+    #[schemars(length(min = 1, max = 64))]
+    pub managers: Vec<String>,
 }
 
 impl Drift {
-    pub fn ignored_paths(&self, object: &serde_json::Value) -> Vec<&str> {
-        let rules = self
-            .ignore
+    pub fn rules_for<'a>(
+        &'a self,
+        object: &serde_json::Value,
+    ) -> impl Iterator<Item = &'a IgnoreRule> {
+        self.ignore
             .iter()
-            .filter(|rule| rule.target.matches(object));
-        rules
-            .flat_map(|rule| &rule.paths)
-            .map(String::as_str)
-            .collect()
+            .filter(|rule| rule.target.matches(object))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{
     Connection, Error, Outcome,
     input::BundleFiles,
-    output::{Output, Tone, paint, paragraph},
+    output::{Output, Tone, hide_secrets, paint, paragraph},
     snapshot::Snapshot,
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     plan::{self, Candidate, Detail, Fate, Preview},
 };
 use serde_json::{Value, json};
-use std::process::ExitCode;
+use std::{collections::HashSet, process::ExitCode};
 
 /// Show what applying a bundle would create, change and prune, by a dry run on the server.
 #[derive(clap::Args)]
@@ -61,6 +61,8 @@ pub struct Changes {
 impl Changes {
     pub async fn of(snapshot: &Snapshot, candidate: &Candidate) -> Result<Self, Error> {
         let revision = &candidate.revision;
+        // With secrets among the inputs, an old value that is not known may be one.
+        let shows_old_values = snapshot.learn_former_secrets().await || revision.mask.is_empty();
         let (seen, spec) = (
             snapshot.observe(revision).await?,
             &snapshot.given.bundle.spec,
@@ -94,10 +96,18 @@ impl Changes {
                 .map(Preview::of_withdrawal),
         );
         previews.sort_by(|a, b| (b.action, &a.id).cmp(&(a.action, &b.id)));
-        let list = previews
-            .into_iter()
-            .map(|preview| (revision.mask.hide(&unified(&preview)), preview))
-            .map(|(text, preview)| (preview, text));
+        let with_diff = |preview: Preview| {
+            let diff = hide_secrets(&unified(&preview));
+            (
+                preview,
+                if shows_old_values {
+                    diff
+                } else {
+                    hide_removed_lines(&diff)
+                },
+            )
+        };
+        let list = previews.into_iter().map(with_diff);
         Ok(Self {
             plan: check.plan.into(),
             list: list.collect(),
@@ -178,6 +188,11 @@ fn unified(preview: &Preview) -> String {
     if preview.id.kind.is_secret() {
         hide_data(&mut before, &mut after);
     }
+    // Before they are written, since YAML folds long lines.
+    let [old, new] = [&mut before, &mut after]
+        .map(|side| HashSet::from_iter(strings_in(side).into_iter().map(|text| text.clone())));
+    hide_strings(&mut before, &new, "before");
+    hide_strings(&mut after, &old, "after");
     // Our own marks are the same on everything, and matter only where they change hands.
     if before.is_null() || after.is_null() {
         for side in [&mut before, &mut after] {
@@ -204,6 +219,41 @@ fn unified(preview: &Preview) -> String {
         .diff_lines(&before, &after)
         .unified_diff()
         .to_string()
+}
+
+/// One that the other side lacks is marked, so that the change still shows.
+fn hide_strings(side: &mut Value, other_side: &HashSet<String>, word: &str) {
+    for text in strings_in(side) {
+        let hidden = hide_secrets(text);
+        if hidden != *text {
+            *text = if other_side.contains(text) {
+                hidden
+            } else {
+                hidden.replacen("***", &format!("*** ({word})"), 1)
+            };
+        }
+    }
+}
+
+fn strings_in(node: &mut Value) -> Vec<&mut String> {
+    match node {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter_mut().flat_map(strings_in).collect(),
+        Value::Object(map) => map.values_mut().flat_map(strings_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn hide_removed_lines(diff: &str) -> String {
+    diff.lines()
+        .map(|line| {
+            if line.starts_with('-') {
+                "-***\n".into()
+            } else {
+                format!("{line}\n")
+            }
+        })
+        .collect()
 }
 
 /// Shows which keys change, and never to what.

@@ -7,6 +7,7 @@ mod completion;
 mod connection;
 mod create;
 mod diff;
+mod health;
 mod import;
 mod input;
 mod install;
@@ -54,6 +55,7 @@ enum Command {
     Render(render::Render),
     Rbac(rbac::Rbac),
     Diff(diff::Diff),
+    Health(health::Health),
     Status(status::Status),
     Resources(resources::Resources),
     Releases(resources::Releases),
@@ -143,6 +145,7 @@ async fn run(command: Command, flags: connection::Flags) -> Outcome {
         Command::Render(command) => command.run(&flags).await,
         Command::Rbac(command) => command.run(&flags).await,
         Command::Diff(command) => command.run(&connect().await?).await,
+        Command::Health(command) => command.run(),
         Command::Status(command) => command.run(&connect().await?).await,
         Command::Resources(command) => command.run(&connect().await?).await,
         Command::Releases(command) => command.run(&connect().await?).await,

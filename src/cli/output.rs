@@ -1,8 +1,27 @@
 //! Printing. Text from a cluster is never trusted with the terminal.
 
-use crate::api::{Timestamp, to_yaml, yaml_safe};
+use crate::{
+    api::{Timestamp, to_yaml, yaml_safe},
+    manifest::Mask,
+};
+use parking_lot::Mutex;
 use serde_json::Value;
-use std::io::{IsTerminal, Write};
+use std::{
+    io::{IsTerminal, Write},
+    sync::LazyLock,
+};
+
+/// The secret values of every revision that this process has rendered or loaded.
+static SECRETS: LazyLock<Mutex<Mask>> = LazyLock::new(Mutex::default);
+
+pub fn note_secrets(mask: &Mask) {
+    SECRETS.lock().extend(mask.clone());
+}
+
+/// Every error, note and diff passes through here.
+pub fn hide_secrets(text: &str) -> String {
+    SECRETS.lock().hide(text)
+}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -133,7 +152,7 @@ pub fn paragraph(text: &str, indent: &str) -> String {
         .saturating_sub(indent.chars().count())
         .max(30);
     let mut lines = Vec::new();
-    for given in harmless(text).lines() {
+    for given in harmless(&hide_secrets(text)).lines() {
         let (prose, command) =
             given.split_at(given.find(": kubectl ").map_or(given.len(), |at| at + 2));
         let mut line = String::new();

@@ -1,6 +1,10 @@
 //! A bundle in its cluster, as the user sees it through the controller's own code.
 
-use super::{Connection, Error, input::Given, output::harmless};
+use super::{
+    Connection, Error,
+    input::Given,
+    output::{harmless, note_secrets},
+};
 use crate::{
     api::{Bundle, Digest, Failure, Owner, Reason},
     cluster::{Reader, Remotes, Storage, Target, View},
@@ -118,7 +122,18 @@ impl Snapshot {
             key: self.given.bundle.key.clone(),
         };
         let parts = self.ledger.parts_of(revision).unwrap_or(1);
-        Ok(Arc::new(storage.load(revision, parts).await?))
+        let revision = storage.load(revision, parts).await?;
+        note_secrets(&revision.mask);
+        Ok(Arc::new(revision))
+    }
+
+    /// Live objects may hold the secret values of any stored revision. Says whether all of those are known now.
+    pub async fn learn_former_secrets(&self) -> bool {
+        let mut are_known = true;
+        for (revision, _) in self.ledger.all_parts() {
+            are_known &= self.load(revision).await.is_ok() || !self.ledger.is_in_use(revision);
+        }
+        are_known && self.ledger.in_force().is_some()
     }
 
     /// As the bundle's account where the user may act as it, so that a chart sees what it would see in the controller.
@@ -254,5 +269,7 @@ async fn resolve_as(
         fetching: &Mutex::default(),
         lookups,
     };
-    resolve(&request, &mut Reader::default()).await
+    resolve(&request, &mut Reader::default())
+        .await
+        .inspect(|candidate| note_secrets(&candidate.revision.mask))
 }

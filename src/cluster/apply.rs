@@ -4,11 +4,11 @@
 //! object that we believe absent, that version is "1": the server creates what is absent whatever the version, and
 //! answers 409 for what exists. So a claim is atomic, and needs no read first.
 
-use super::{Address, ApiError, ApplyError, Deletion, PatchKind, Target, ttl};
+use super::{Address, ApiError, ApplyError, PatchKind, Target, ttl};
 use crate::{
     api::{ChangeAction, Reason, Spec, marks, text},
-    manifest::{ApplyMode, Member, managed, pointer},
-    plan::{self, Claim, Observed, Refusal, Replicas, Task},
+    manifest::{ApplyMode, Member, ignored, managed, pointer},
+    plan::{self, Claim, Need, Observed, Refusal, Replicas, Task},
 };
 use serde_json::{Value, json};
 
@@ -39,12 +39,12 @@ pub struct Applied {
 }
 
 /// One try, with what is known of the live object.
-struct Try<'a> {
-    task: &'a Task,
-    dry_run: bool,
-    address: &'a Address,
-    body: Value,
-    live: Option<Value>,
+pub(super) struct Try<'a> {
+    pub task: &'a Task,
+    pub dry_run: bool,
+    pub address: &'a Address,
+    pub body: Value,
+    pub live: Option<Value>,
 }
 
 impl Applier<'_> {
@@ -58,6 +58,9 @@ impl Applier<'_> {
             )
             .await
             .map_err(ApplyError::NotServed)?;
+        if kind.namespaced != member.id.namespace.is_some() {
+            return Err(ApplyError::WrongScope);
+        }
         let address = Address::of(&kind, &member.id);
         let (mut read, mut tries) = (false, 0);
         loop {
@@ -92,9 +95,20 @@ impl Applier<'_> {
                 Err(ApplyError::Api(error)) if error.is(409) && tries < MAX_TRIES => read = true,
                 // Getting past a rejected update takes the live object.
                 Err(ApplyError::Api(error))
-                    if error.is(422) && !read && task.observed.is_some() =>
+                    if error.is_about_the_update() && !read && task.observed.is_some() =>
                 {
                     read = true
+                }
+                Err(ApplyError::Api(error))
+                    if error.refusal() == Refusal::DroppedVersion
+                        && mode == Mode::Write
+                        && tries < MAX_TRIES =>
+                {
+                    // The read shows whether the object is ours to write.
+                    if read {
+                        self.move_managers_to_version(&address).await?;
+                    }
+                    read = true;
                 }
                 Err(ApplyError::Api(error)) if error.refusal() == Refusal::KindNotServed => {
                     kinds.forget(&kind);
@@ -114,7 +128,8 @@ impl Applier<'_> {
                 observed.has_former_applier
                     || observed.fields.is_none()
                     || self.spec.drift.remove_manual_fields && !observed.manual.is_empty()
-                    || !self.spec.drift.ignored_paths(body).is_empty()
+                    || self.spec.drift.rules_for(body).next().is_some()
+                    || observed.lingering.needs_new_object(body)
             }
         };
         by_state
@@ -122,7 +137,7 @@ impl Applier<'_> {
             || member.directives.mode != ApplyMode::Own
     }
 
-    async fn create(&self, this: &mut Try<'_>) -> Result<Applied, ApplyError> {
+    pub(super) async fn create(&self, this: &mut Try<'_>) -> Result<Applied, ApplyError> {
         self.note_cause(this, None);
         let whole = (this.task.member.runs_once() && !this.dry_run).then(|| this.body.clone());
         if whole.is_some() {
@@ -137,6 +152,9 @@ impl Applier<'_> {
                 this.body = whole;
                 self.send(this, "1").await?
             }
+            (Err(error), _) if error.refusal() == Refusal::VersionOnCreate => {
+                self.create_plainly(this).await?
+            }
             (answer, _) => answer?,
         };
         Ok(Applied {
@@ -145,6 +163,48 @@ impl Applier<'_> {
             before: None,
             after,
         })
+    }
+
+    /// For an aggregated API with a storage of its own. A create is as atomic, and the apply then takes its fields.
+    async fn create_plainly(&self, this: &mut Try<'_>) -> Result<Value, ApiError> {
+        let api = &self.target.api;
+        api.create(
+            this.address,
+            plan::CLEARING_MANAGER,
+            &this.body,
+            this.dry_run,
+        )
+        .await?;
+        if this.dry_run {
+            return Ok(this.body.clone());
+        }
+        let live = api.get(this.address).await?.unwrap_or_default();
+        let live = self
+            .inherit(this, live, |entry| plan::is_former_applier(entry, false))
+            .await?;
+        self.send(this, version_of(&live)).await
+    }
+
+    /// The server cannot merge while any manager's entry is in a version that the CRD has dropped.
+    async fn move_managers_to_version(&self, address: &Address) -> Result<(), ApiError> {
+        let live: Value = self.target.api.get(address).await?.unwrap_or_default();
+        let mut entries = managed::entries(&live).to_vec();
+        for entry in &mut entries {
+            entry["apiVersion"] = address.kind.api_version.as_str().into();
+        }
+        let patch =
+            json!({"metadata": {"resourceVersion": version_of(&live), "managedFields": entries}});
+        self.target
+            .api
+            .patch::<Value>(
+                address,
+                PatchKind::Merge,
+                plan::CLEARING_MANAGER,
+                &patch,
+                false,
+            )
+            .await
+            .map(drop)
     }
 
     async fn claim(&self, this: &mut Try<'_>) -> Result<Applied, ApplyError> {
@@ -168,12 +228,8 @@ impl Applier<'_> {
                 });
             }
         };
-        for path in self.spec.drift.ignored_paths(&this.body) {
-            match live.pointer(path) {
-                Some(value) => pointer::set(&mut this.body, path, value.clone()),
-                None => drop(pointer::remove(&mut this.body, path)),
-            }
-        }
+        let rules = Vec::from_iter(self.spec.drift.rules_for(&this.body));
+        ignored::carry_over(rules.into_iter(), &live, &mut this.body);
         member.mark(&mut this.body, owner);
         let sweeps_manual = self.spec.drift.remove_manual_fields && action == ChangeAction::Update;
         let gives = |entry: &Value| {
@@ -227,6 +283,14 @@ impl Applier<'_> {
         if plan::must_replace(member, &observed, this.task.receipt.as_ref(), self.spec) {
             return self.replace(this, &observed).await;
         }
+        let may_recreate = plan::may_recreate(member, &observed, self.spec);
+        if this.task.need == Need::Apply && observed.lingering.needs_new_object(&this.body) {
+            return if may_recreate {
+                self.recreate(this, &observed).await
+            } else {
+                Err(ApplyError::immutable("spec.clusterIP"))
+            };
+        }
         self.note_cause(this, Some(&observed));
         if observed.withheld_ttl.is_some() {
             ttl::withhold(&mut this.body);
@@ -257,15 +321,17 @@ impl Applier<'_> {
             }
             _ => {}
         }
-        let after = match self.send(this, &observed.version).await {
-            Err(error) if error.is(422) && this.live.is_some() => {
-                if error.refusal() != Refusal::Immutable {
-                    self.clear_the_way(this, &observed, error).await?
-                } else if plan::may_recreate(member, &observed, self.spec) {
-                    return self.replace(this, &observed).await;
-                } else {
+        let after = match self.send_update(this, &observed).await {
+            Err(error) if error.is_about_the_update() && this.live.is_some() => {
+                let is_immutable = error.refusal() == Refusal::Immutable;
+                if may_recreate
+                    && (is_immutable || self.is_fixed_by_rule(this.address, &error).await)
+                {
+                    return self.recreate(this, &observed).await;
+                } else if is_immutable {
                     return Err(error.into());
                 }
+                self.clear_the_way(this, error).await?
             }
             answer => answer?,
         };
@@ -277,22 +343,89 @@ impl Applier<'_> {
         })
     }
 
-    async fn clear_the_way(
+    /// Where the server would keep something that the manifest has dropped, a first apply takes it away.
+    async fn send_update(
         &self,
         this: &mut Try<'_>,
         observed: &Observed,
-        error: ApiError,
     ) -> Result<Value, ApiError> {
+        let is_new_content = this.task.need == Need::Apply;
+        if is_new_content && let Some(explicit) = observed.lingering.spelt_out(&this.body) {
+            return self.send_by_way_of(this, explicit, &observed.version).await;
+        }
+        let mut answer = self.send(this, &observed.version).await;
+        // A create drops the nulls that the schema does not allow, and an update refuses them.
+        if let Err(error) = &answer
+            && plan::drop_rejected_nulls(&mut this.body, &error.rejected_fields())
+        {
+            answer = self.send(this, &observed.version).await;
+        }
+        let current = match (&answer, &this.live) {
+            (Ok(after), _) => after,
+            (Err(error), Some(live)) if error.refusal() == Refusal::Invalid => live,
+            _ => return answer,
+        };
+        // To an apply, a null over a mapping means "leave it", or is an error. kubectl would remove the field.
+        let mut nulls = if is_new_content {
+            plan::nulls_in(&this.body)
+        } else {
+            Vec::new()
+        };
+        nulls.retain(|path| {
+            current.pointer(path).is_some_and(|kept| {
+                kept.is_object() || kept.is_array() || answer.is_err() && !kept.is_null()
+            })
+        });
+        if nulls.is_empty() {
+            return answer;
+        }
+        let mut cleared = current.clone();
+        nulls
+            .iter()
+            .for_each(|path| pointer::set(&mut cleared, path, Value::Null));
+        match answer {
+            Ok(_) if this.dry_run => Ok(cleared),
+            _ => self.send_after_clearing(this, &cleared).await,
+        }
+    }
+
+    /// Applies `first`, and then the manifest, so that we hold just the manifest's fields.
+    async fn send_by_way_of(
+        &self,
+        this: &mut Try<'_>,
+        first: Value,
+        version: &str,
+    ) -> Result<Value, ApiError> {
+        let body = std::mem::replace(&mut this.body, first);
+        let answer = self.send(this, version).await;
+        this.body = body;
+        let after = answer?;
+        if this.dry_run {
+            return Ok(after);
+        }
+        self.send(this, version_of(&after)).await
+    }
+
+    async fn clear_the_way(&self, this: &mut Try<'_>, error: ApiError) -> Result<Value, ApiError> {
         let live = this.live.as_ref().unwrap_or(&Value::Null);
         let Some(cleared) =
             plan::clear_conflicting_fields(live, &this.body, &error.rejected_fields())
         else {
             return Err(error);
         };
+        self.send_after_clearing(this, &cleared).await
+    }
+
+    /// Writes the spec of `cleared`, which is the live object with something taken away, and then applies.
+    async fn send_after_clearing(
+        &self,
+        this: &mut Try<'_>,
+        cleared: &Value,
+    ) -> Result<Value, ApiError> {
         self.validate_afresh(this).await?;
         let patch = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": observed.version},
-            {"op": "replace", "path": "/spec", "value": cleared["spec"]},
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": version_of(cleared)},
+        {"op": "replace", "path": "/spec", "value": cleared["spec"]},
         ]);
         let live = self
             .target
@@ -312,57 +445,6 @@ impl Applier<'_> {
             .inherit(this, live, |entry| plan::is_former_applier(entry, false))
             .await?;
         self.send(this, version_of(&live)).await
-    }
-
-    /// Deletes and creates anew, and only once the replacement is known to be valid.
-    async fn replace(
-        &self,
-        this: &mut Try<'_>,
-        observed: &Observed,
-    ) -> Result<Applied, ApplyError> {
-        let (member, dry_run) = (&*this.task.member, this.dry_run);
-        if dry_run || !observed.deleting {
-            self.validate_afresh(this).await?;
-        }
-        if dry_run {
-            return Ok(Applied {
-                action: Some(ChangeAction::Replace),
-                guest: false,
-                before: this.live.take(),
-                after: this.body.clone(),
-            });
-        }
-        // In the foreground, a Job's old pods are gone before its new ones start.
-        let deletion = Deletion {
-            only: Some((&observed.uid, &observed.version)),
-            foreground: member.id.kind.is_job(),
-        };
-        if observed.deleting || !self.target.api.delete(this.address, deletion).await? {
-            return Err(ApplyError::Leaving {
-                watched: this.task.observed.is_some(),
-            });
-        }
-        this.body = member.marked(&self.target.owner);
-        Ok(Applied {
-            action: Some(ChangeAction::Replace),
-            ..self.create(this).await?
-        })
-    }
-
-    /// A dry-run create finds the name taken only after it has found the object valid.
-    async fn validate_afresh(&self, this: &Try<'_>) -> Result<(), ApiError> {
-        match self
-            .target
-            .api
-            .create(this.address, &self.target.owner.manager, &this.body, true)
-            .await
-        {
-            // What is allocated is so to the object that would be replaced.
-            Err(error) if !error.is(409) && error.refusal() != Refusal::AlreadyAllocated => {
-                Err(error)
-            }
-            _ => Ok(()),
-        }
     }
 
     /// The cause stays while the content does, so that it never makes a write by itself.

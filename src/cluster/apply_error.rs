@@ -17,6 +17,10 @@ pub enum ApplyError {
     },
     Conflict(String),
     NothingToSetFieldsOn,
+    /// The change needs a new object, and the text says why there will be none.
+    Unchangeable(String),
+    /// It was rendered before its kind was served, and the guess at its scope was wrong.
+    WrongScope,
 }
 
 impl From<ApiError> for ApplyError {
@@ -26,6 +30,10 @@ impl From<ApiError> for ApplyError {
 }
 
 impl ApplyError {
+    pub(super) fn immutable(fields: &str) -> Self {
+        Self::Unchangeable(explain_immutable(fields))
+    }
+
     pub fn refusal(&self) -> Refusal {
         match self {
             Self::Api(error) => error.refusal(),
@@ -33,6 +41,8 @@ impl ApplyError {
             Self::Leaving { .. } => Refusal::Leaving,
             Self::Conflict(_) => Refusal::Owned,
             Self::NothingToSetFieldsOn => Refusal::Other,
+            Self::Unchangeable(_) => Refusal::Immutable,
+            Self::WrongScope => Refusal::WrongScope,
         }
     }
 
@@ -58,6 +68,13 @@ impl ApplyError {
                 },
                 "waiting for the old object to go",
             ),
+            Self::Unchangeable(cause) => {
+                Failure::new(Reason::InvalidManifest, Retry::Seldom, cause)
+            }
+            Self::WrongScope => Failure::transient(
+                Reason::InvalidManifest,
+                "its kind has another scope than it had at the render; the bundle is rendered again where that was a guess, and otherwise at its next change",
+            ),
             Self::Conflict(cause) => Failure::new(Reason::OwnershipConflict, Retry::Seldom, cause),
             Self::NothingToSetFieldsOn => Failure::transient(
                 Reason::ApplyFailed,
@@ -74,13 +91,19 @@ impl ApplyError {
     }
 }
 
+fn explain_immutable(fields: &str) -> String {
+    format!(
+        "{fields} cannot be changed; undo that, or annotate the object with {}: OnImmutableChange",
+        marks::RECREATE
+    )
+}
+
 fn explain_invalid(error: &ApiError) -> String {
     if error.refusal() == Refusal::Immutable {
-        let fields = error.rejected_fields().join(", ");
-        return format!(
-            "{fields} cannot be changed; undo that, or annotate the object with {}: OnImmutableChange",
-            marks::RECREATE
-        );
+        return match error.rejected_fields().join(", ").as_str() {
+            "" => format!("{error}. {}", explain_immutable("That")),
+            fields => explain_immutable(fields),
+        };
     }
     match error {
         ApiError::Refused(status) if let Some(cause) = schema_mismatch(status) => {

@@ -8,6 +8,9 @@ use crate::plan::{FieldConflict, Refusal, Right};
 pub(super) fn classify(status: &Status) -> Refusal {
     let (message, details) = (status.message.as_str(), &status.details);
     match status.code {
+        400 | 403 | 422 if is_immutable_for_webhook(message) => Refusal::Immutable,
+        400 | 422 | 500 if refuses_version_on_create(message) => Refusal::VersionOnCreate,
+        500 if message.contains(" an invalid group/version") => Refusal::DroppedVersion,
         403 => forbidden(status),
         404 if details.kind == "namespaces" => Refusal::NamespaceMissing(details.name.clone()),
         404 if details.kind.is_empty() => Refusal::KindNotServed,
@@ -102,15 +105,61 @@ fn is_immutable(cause: &Cause) -> bool {
             .or(message.rsplit_once("\": "))
             .map_or(message, |(_, end)| end)
     };
-    has_any(
-        verdict,
+    says_immutable(verdict)
+}
+
+fn is_immutable_for_webhook(message: &str) -> bool {
+    let denial = message
+        .strip_prefix("admission webhook ")
+        .and_then(|rest| rest.split_once(" denied the request"));
+    denial.is_some_and(|(_, verdict)| says_immutable(verdict))
+}
+
+fn says_immutable(verdict: &str) -> bool {
+    let verdict = verdict
+        .to_lowercase()
+        .replace("can not", "cannot")
+        .replace("can't", "cannot")
+        .replace("may not", "cannot")
+        .replace("must not", "cannot");
+    // It holds only for now, or for one direction, and a new object is no cure.
+    if has_any(
+        &verdict,
         &[
-            "immutable",
-            "may not change",
-            "cannot change",
-            "may not be changed",
-            "updates to statefulset spec",
-            "updates may not",
+            " while ", " during ", " until ", "smaller", "lower", "decreas", "shrink", "downgrad",
+        ],
+    ) {
+        return false;
+    }
+    let is_forbidden_update = verdict.contains("updates to ") && verdict.contains(" are forbidden");
+    is_forbidden_update
+        || has_any(
+            &verdict,
+            &[
+                "immutable",
+                "cannot change",
+                "cannot be changed",
+                "cannot be modified",
+                "cannot be updated",
+                "updates cannot",
+            ],
+        )
+        || has_any(
+            &verdict,
+            &[
+                "failed rule: self == oldself",
+                "failed rule: oldself == self",
+            ],
+        )
+}
+
+/// The generic storage says the first, and Calico's the second.
+fn refuses_version_on_create(message: &str) -> bool {
+    has_any(
+        message,
+        &[
+            "resourceVersion should not be set on objects to be created",
+            "must not be set for a Create request",
         ],
     )
 }

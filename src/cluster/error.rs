@@ -102,6 +102,15 @@ impl ApiError {
             .collect()
     }
 
+    pub fn has_cause_ending_in(&self, ending: &str) -> bool {
+        matches!(self, Self::Refused(status) if status.details.causes.iter().any(|cause| cause.message.ends_with(ending)))
+    }
+
+    /// Whether the same object might be accepted if the live one were different, or gone.
+    pub fn is_about_the_update(&self) -> bool {
+        self.is(422) || self.refusal() == Refusal::Immutable
+    }
+
     /// Whether the fault lies in the object that was sent.
     pub fn is_invalid(&self) -> bool {
         matches!(

@@ -19,12 +19,14 @@ mod pods;
 mod reader;
 mod remote;
 mod remove;
+mod replace;
 mod request;
 mod status;
 mod storage;
 mod triggers;
 mod ttl;
 mod view;
+mod volumes;
 mod watch;
 
 pub use address::Address;
@@ -46,12 +48,15 @@ pub use pods::for_each_pod;
 pub use reader::Reader;
 pub use remote::Remotes;
 pub use remove::{remove, withdraw_fields};
+use request::Propagation;
 pub use request::{Deletion, PatchKind, Query};
 pub use status::{StatusWrite, put_status};
 pub use storage::{LedgerSecret, Storage};
 pub use triggers::POLL_INTERVAL;
+pub use triggers::Trigger;
 pub use ttl::restore_ttl;
 pub use view::View;
+pub use volumes::health_of_unbound_claim;
 
 use crate::{
     api::{Bundle, Owner},

@@ -53,6 +53,10 @@ impl Reader {
         changed
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.followed.is_empty()
+    }
+
     pub async fn read(
         &mut self,
         target: &Target,

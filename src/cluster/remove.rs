@@ -30,7 +30,7 @@ pub async fn remove(target: &Target, removal: &Removal) -> Result<bool, ApiError
                     &address,
                     Deletion {
                         only: Some((&observed.uid, &observed.version)),
-                        foreground: false,
+                        ..Deletion::default()
                     },
                 )
                 .await

@@ -38,7 +38,15 @@ pub enum PatchKind {
 pub struct Deletion<'a> {
     /// The UID and the resourceVersion. With none, whatever has the name.
     pub only: Option<(&'a str, &'a str)>,
-    pub foreground: bool,
+    pub propagation: Propagation,
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum Propagation {
+    #[default]
+    Background,
+    Foreground,
+    Orphan,
 }
 
 pub(super) fn get(address: &Address) -> Result<Request, ApiError> {
@@ -169,10 +177,10 @@ pub(super) fn replace(
 }
 
 pub(super) fn delete(address: &Address, deletion: Deletion) -> Result<Request, ApiError> {
-    let mut params = if deletion.foreground {
-        DeleteParams::foreground()
-    } else {
-        DeleteParams::background()
+    let mut params = match deletion.propagation {
+        Propagation::Background => DeleteParams::background(),
+        Propagation::Foreground => DeleteParams::foreground(),
+        Propagation::Orphan => DeleteParams::orphan(),
     };
     params.preconditions = deletion.only.map(|(uid, version)| Preconditions {
         uid: Some(uid.into()),

@@ -3,7 +3,7 @@
 use super::{Address, Api, ApiError, Deletion, Kind, Query};
 use crate::{
     api::{BundleKey, Digest, Failure, Json, Owner, Reason, Retry, marks, text},
-    manifest::{MAX_BYTES, Mask, Member, Provenance, Revision},
+    manifest::{MAX_BYTES, Mask, Member, ObjectId, Provenance, Revision},
     plan::Ledger,
 };
 use k8s_openapi::{
@@ -44,6 +44,11 @@ impl LedgerSecret {
 
     pub fn exists(&self) -> bool {
         self.version.is_some()
+    }
+
+    /// So that the next save creates it.
+    pub fn note_deleted(&mut self) {
+        self.hash = 0;
     }
 
     pub fn holds(&self, ledger: &Ledger) -> bool {
@@ -182,21 +187,26 @@ impl Storage<'_> {
 
     /// Finds the bundle's Secrets by their label, and deletes those that `ledger` does not name: all, with none.
     pub async fn sweep(&self, ledger: Option<&Ledger>) -> Result<(), ApiError> {
+        let kept = ledger
+            .map(|ledger| self.ids(ledger.all_parts()))
+            .unwrap_or_default();
+        for id in self.present().await?.iter().filter(|id| !kept.contains(id)) {
+            self.api
+                .delete(&Address::of(&Kind::secrets(), id), Deletion::default())
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// The bundle's Secrets that exist.
+    pub async fn present(&self) -> Result<Vec<ObjectId>, ApiError> {
         let labels = format!(
             "{}={}",
             marks::STORAGE_OF,
             Owner::new(&self.key, None).set_id
         );
         let all = Address::all(&Kind::secrets(), Some(&self.key.namespace));
-        let parts = ledger
-            .into_iter()
-            .flat_map(Ledger::all_parts)
-            .flat_map(|(digest, parts)| (0..parts).map(move |index| part_name(digest, index)));
-        let kept: Vec<String> = parts
-            .chain(ledger.map(|_| "ledger".into()))
-            .map(|suffix| self.name(&suffix))
-            .collect();
-        for secret in self
+        let secrets = self
             .api
             .collect(
                 &all,
@@ -206,16 +216,32 @@ impl Storage<'_> {
                     ..Query::default()
                 },
             )
-            .await?
-        {
-            let name = text(&secret["metadata"]["name"]);
-            if name.starts_with(&self.name("")) && !kept.iter().any(|kept| kept == name) {
-                self.api
-                    .delete(&all.clone().named(name), Deletion::default())
-                    .await?;
-            }
-        }
-        Ok(())
+            .await?;
+        let names = secrets
+            .iter()
+            .map(|secret| text(&secret["metadata"]["name"]))
+            .filter(|name| name.starts_with(&self.name("")));
+        Ok(names.map(|name| all.clone().named(name).id()).collect())
+    }
+
+    /// Of the ledger's Secret, and of those of these revisions.
+    pub fn ids(&self, revisions: impl Iterator<Item = (Digest, usize)>) -> Vec<ObjectId> {
+        revisions
+            .flat_map(|(revision, parts)| self.ids_of_revision(revision, parts))
+            .chain([self.id_of_ledger()])
+            .collect()
+    }
+
+    pub fn id_of_ledger(&self) -> ObjectId {
+        self.address("ledger").id()
+    }
+
+    pub fn ids_of_revision(
+        &self,
+        revision: Digest,
+        parts: usize,
+    ) -> impl Iterator<Item = ObjectId> {
+        (0..parts).map(move |index| self.address(&part_name(revision, index)).id())
     }
 
     fn name(&self, suffix: &str) -> String {

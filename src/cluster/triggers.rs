@@ -22,6 +22,7 @@ pub const POLL_INTERVAL: Duration = Duration::from_secs(30);
 
 struct Signal {
     fired: AtomicBool,
+    is_for_deletion: bool,
     waker: Arc<Notify>,
 }
 
@@ -56,7 +57,7 @@ impl Sink for Subscriptions {
         self.alert();
     }
 
-    fn update(&self, object: &Value, _: bool) {
+    fn update(&self, object: &Value, is_deleted: bool) {
         let id = ObjectId::in_kind(self.kind.clone(), object);
         // An id with no name stands for all of its namespace or, with none, of the cluster.
         let all_in = |namespace| ObjectId::new(self.kind.clone(), namespace, "");
@@ -68,6 +69,7 @@ impl Sink for Subscriptions {
             .iter()
             .filter_map(|id| signals.get(id))
             .flatten()
+            .filter(|signal| is_deleted || !signal.is_for_deletion)
             .for_each(|signal| signal.fire());
     }
 
@@ -91,10 +93,33 @@ pub struct Trigger {
 
 impl Trigger {
     pub async fn set(cluster: &Cluster, id: &ObjectId, waker: Arc<Notify>) -> Self {
-        let signal = Arc::new(Signal {
-            fired: AtomicBool::new(false),
-            waker,
-        });
+        Self::subscribe(
+            cluster,
+            id,
+            Signal {
+                fired: AtomicBool::new(false),
+                is_for_deletion: false,
+                waker,
+            },
+        )
+        .await
+    }
+
+    pub async fn on_deletion(cluster: &Cluster, id: &ObjectId, waker: Arc<Notify>) -> Self {
+        Self::subscribe(
+            cluster,
+            id,
+            Signal {
+                fired: AtomicBool::new(false),
+                is_for_deletion: true,
+                waker,
+            },
+        )
+        .await
+    }
+
+    async fn subscribe(cluster: &Cluster, id: &ObjectId, signal: Signal) -> Self {
+        let signal = Arc::new(signal);
         let mut trigger = Self {
             id: id.clone(),
             signal,
@@ -120,7 +145,8 @@ impl Trigger {
                 .signals
                 .lock()
                 .entry(id.clone())
-                .or_default()
+                // Most objects have one follower.
+                .or_insert_with(|| Vec::with_capacity(1))
                 .push(trigger.signal.clone());
             trigger.watches.push(watch);
             if !matches!(state, State::Denied) {
@@ -141,6 +167,15 @@ impl Trigger {
     pub fn has_fired(&self) -> bool {
         self.signal.fired.load(Ordering::SeqCst)
             || self.poll_at().is_some_and(|due| due <= Instant::now())
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.id
+    }
+
+    /// Whether a watch has fired it since the last call.
+    pub fn take_signal(&self) -> bool {
+        self.signal.fired.swap(false, Ordering::SeqCst)
     }
 
     pub fn rearm(&mut self) {

@@ -9,7 +9,7 @@ pub const NOT_SEEN: &str = "its controller has not seen the current spec yet";
 pub struct Conditions<'a>(&'a [Value]);
 
 pub struct Condition<'a> {
-    kind: &'a str,
+    pub kind: &'a str,
     pub status: &'a str,
     pub reason: &'a str,
     message: &'a str,
@@ -19,18 +19,29 @@ pub struct Condition<'a> {
 impl<'a> Conditions<'a> {
     /// A custom resource may hold anything here, so each field is read by itself.
     pub fn of(object: &'a Value) -> Self {
-        Self(items(&object["status"]["conditions"]))
+        Self::within(&object["status"])
     }
 
-    pub fn find(&self, kind: &'a str) -> Option<Condition<'a>> {
-        let found = self.0.iter().find(|condition| condition["type"] == kind)?;
-        Some(Condition {
-            kind,
-            status: text(&found["status"]),
+    pub fn within(status: &'a Value) -> Self {
+        Self(items(&status["conditions"]))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Condition<'a>> + use<'a> {
+        self.0.iter().map(|found| Condition {
+            kind: text(&found["type"]),
+            status: match found["status"].as_bool() {
+                Some(true) => "True",
+                Some(false) => "False",
+                None => text(&found["status"]),
+            },
             reason: text(&found["reason"]),
             message: text(&found["message"]),
             observed_generation: found["observedGeneration"].as_i64(),
         })
+    }
+
+    pub fn find(&self, kind: &str) -> Option<Condition<'a>> {
+        self.all().find(|condition| condition.kind == kind)
     }
 
     pub fn forbid(&self, kind: &'a str, verdict: fn(String) -> Health) -> Result<(), Health> {
@@ -52,6 +63,10 @@ impl<'a> Conditions<'a> {
 }
 
 impl Condition<'_> {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+
     pub fn cause(&self) -> String {
         match (self.reason, self.message) {
             ("", "") => format!("{} is {}", self.kind, self.status),

@@ -1,27 +1,25 @@
 //! CEL over one object, `self`, bounded in time and memory.
 
+use super::{budget, library};
 use crate::api::{Failure, Reason, truncate};
-use cel::{
-    Context, Env, ExecutionError, IdedExpr,
-    common::ast::{CallExpr, EntryExpr, Expr, operators},
-};
+use cel::{Context, Env, ExecutionError, IdedExpr, extensions};
+use serde::Deserialize;
 use serde_json::Value;
 use std::{
     collections::HashMap,
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::{Duration, Instant},
+    sync::{Arc, LazyLock},
+    time::Instant,
 };
 
-const MAX_TIME: Duration = Duration::from_secs(1);
-/// Roughly the bytes that one evaluation may build.
-const MAX_BUILT: usize = 16 << 20;
-/// No expression can name this function, since `@` is not a letter.
-const SPEND: &str = "@spend";
-
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    // This fails only for a name that is declared twice, which the tests below would show.
+    let _ = env
+        .add_extension(extensions::strings)
+        .and(env.add_extension(extensions::lists))
+        .and(env.add_extension(library::searches));
+    Arc::new(env)
+});
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("`{}`: {}", truncate(expression, 200), truncate(cause, 250))]
@@ -45,52 +43,68 @@ impl From<ExpressionError> for Failure {
     }
 }
 
+/// A compiled expression.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Program {
+    source: String,
+    tree: IdedExpr,
+}
+
+impl TryFrom<String> for Program {
+    type Error = ExpressionError;
+
+    fn try_from(source: String) -> Result<Self, ExpressionError> {
+        Ok(Self {
+            tree: compile(&source)?,
+            source,
+        })
+    }
+}
+
+impl Program {
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn evaluate(&self, object: &Value) -> Result<Value, ExpressionError> {
+        let mut context = Context::with_env(ENV.clone());
+        context.add_variable_from_value("self", to_cel(object));
+        budget::add_to(&mut context)
+            .and(library::add_to(&mut context))
+            .map_err(|error| ExpressionError::new(&self.source, error))?;
+        let result = context
+            .resolve(&self.tree)
+            .map_err(|error| ExpressionError::new(&self.source, explain(&error)))?;
+        result
+            .json()
+            .map_err(|_| ExpressionError::new(&self.source, "the result has no JSON form"))
+    }
+}
+
 /// Compiles each expression once.
 #[derive(Default)]
-pub struct Expressions(HashMap<String, Result<IdedExpr, ExpressionError>>);
+pub struct Expressions(HashMap<String, Result<Program, ExpressionError>>);
 
 impl Expressions {
-    pub fn compile(&mut self, source: &str) -> Result<&IdedExpr, ExpressionError> {
+    pub fn compile(&mut self, source: &str) -> Result<&Program, ExpressionError> {
         self.0
             .entry(source.into())
-            .or_insert_with(|| compile(source))
+            .or_insert_with(|| source.to_string().try_into())
             .as_ref()
             .map_err(Clone::clone)
     }
 
     pub fn evaluate(&mut self, source: &str, object: &Value) -> Result<Value, ExpressionError> {
-        let expression = self.compile(source)?;
-        let mut context = Context::with_env(ENV.clone());
-        context.add_variable_from_value("self", to_cel(object));
-        let (started, built) = (Instant::now(), AtomicUsize::new(0));
-        let spend = move |value: cel::Value| {
-            if built.fetch_add(weight(&value), Ordering::Relaxed) > MAX_BUILT
-                || started.elapsed() > MAX_TIME
-            {
-                return Err(ExecutionError::function_error(
-                    "limit",
-                    "the expression is too costly; simplify it",
-                ));
-            }
-            Ok(value)
-        };
-        context
-            .add_function(SPEND, spend)
-            .map_err(|error| ExpressionError::new(source, error))?;
-        let result = context
-            .resolve(expression)
-            .map_err(|error| ExpressionError::new(source, explain(&error)));
-        if let Some(error) = result
-            .as_ref()
-            .err()
-            .filter(|_| started.elapsed() > MAX_TIME)
+        let (program, started) = (self.compile(source)?, Instant::now());
+        let result = program.evaluate(object);
+        if let Err(error) = &result
+            && started.elapsed() > budget::MAX_TIME
         {
-            // It would take as long again with every pass.
+            // It would take as long again in every reconcile.
             self.0.insert(source.into(), Err(error.clone()));
         }
-        result?
-            .json()
-            .map_err(|_| ExpressionError::new(source, "the result has no JSON form"))
+        result
     }
 
     pub fn test(&mut self, source: &str, object: &Value) -> Result<bool, ExpressionError> {
@@ -107,7 +121,7 @@ fn explain(error: &ExecutionError) -> String {
         | ExecutionError::UndeclaredReference(_)
         | ExecutionError::NoSuchOverload { .. }
         | ExecutionError::UnexpectedType { .. } => error.to_string(),
-        ExecutionError::FunctionError { function, message } if function == "limit" => {
+        ExecutionError::FunctionError { function, message } if function == budget::LIMIT => {
             message.clone()
         }
         ExecutionError::FunctionError { function, .. } => {
@@ -134,64 +148,8 @@ fn compile(source: &str) -> Result<IdedExpr, ExpressionError> {
         )
     })?;
     let mut expression = program.expression().clone();
-    meter(&mut expression);
+    budget::meter(&mut expression);
     Ok(expression)
-}
-
-/// The library has no cost limit, so each loop step and each value built passes through `SPEND`.
-fn meter(node: &mut IdedExpr) {
-    let builds = match &mut node.expr {
-        Expr::Call(call) => {
-            call.target
-                .iter_mut()
-                .map(AsMut::as_mut)
-                .chain(&mut call.args)
-                .for_each(meter);
-            let accumulates = matches!(call.args.first(), Some(IdedExpr { expr: Expr::Ident(name), .. }) if name.starts_with('@'));
-            call.func_name == operators::ADD && !accumulates || call.func_name == "matches"
-        }
-        Expr::Comprehension(each) => {
-            [&mut each.iter_range, &mut each.loop_step]
-                .into_iter()
-                .for_each(meter);
-            charge(&mut each.loop_cond);
-            false
-        }
-        Expr::List(list) => {
-            list.elements.iter_mut().for_each(meter);
-            true
-        }
-        Expr::Map(map) => {
-            for entry in &mut map.entries {
-                if let EntryExpr::MapEntry(entry) = &mut entry.expr {
-                    [&mut entry.key, &mut entry.value]
-                        .into_iter()
-                        .for_each(meter);
-                }
-            }
-            true
-        }
-        Expr::Select(select) => {
-            meter(&mut select.operand);
-            false
-        }
-        _ => false,
-    };
-    if builds {
-        charge(node);
-    }
-}
-
-fn charge(node: &mut IdedExpr) {
-    let inner = IdedExpr {
-        id: node.id,
-        expr: std::mem::take(&mut node.expr),
-    };
-    node.expr = Expr::Call(CallExpr {
-        func_name: SPEND.into(),
-        target: None,
-        args: vec![inner],
-    });
 }
 
 /// The library's own conversion makes positive numbers unsigned, and then `self.n + 1` fails.
@@ -208,16 +166,6 @@ fn to_cel(value: &Value) -> cel::Value {
             HashMap::<_, _>::from_iter(map.iter().map(|(key, value)| (key.clone(), to_cel(value))))
                 .into()
         }
-    }
-}
-
-fn weight(value: &cel::Value) -> usize {
-    64 + match value {
-        cel::Value::String(text) => text.len(),
-        cel::Value::Bytes(bytes) => bytes.len(),
-        cel::Value::List(items) => items.iter().map(weight).sum(),
-        cel::Value::Map(map) => map.map.values().map(weight).sum(),
-        _ => 0,
     }
 }
 
@@ -250,6 +198,19 @@ mod tests {
     }
 
     #[test]
+    fn the_string_and_list_extensions_of_kubernetes_work() {
+        for source in [
+            "'a,B'.lowerAscii().split(',').join('-').replace('-', '+') == 'a+b'",
+            "self.key.indexOf('2') == 6 && self.key.substring(1, 3) == 'un' && '%d'.format([self.n]) == '2'",
+            "self.list.isSorted() && self.list.slice(0, 4).sum() == 6 && self.list.min() == 0 && self.list.max() == 499",
+            "[1, 2, 1].indexOf(1) == 0 && [1, 2, 1].lastIndexOf(1) == 2 && [1].indexOf(3) == -1",
+            "[[2], [1, 2]].flatten().distinct().sort() == [1, 2] && lists.range(3).sortBy(n, -n) == [2, 1, 0]",
+        ] {
+            assert_eq!(evaluate(source), Ok(json!(true)), "{source}");
+        }
+    }
+
+    #[test]
     fn errors_quote_the_expression_and_no_value() {
         assert!(
             evaluate("self.n ==")
@@ -274,7 +235,13 @@ mod tests {
     fn runaway_time_and_memory_are_cut_short() {
         let loops = "self.list.all(a, self.list.all(b, self.list.all(c, self.list.all(d, true))))";
         let doubling = format!("['0123456789']{}", ".map(s, s + s + s + s)".repeat(20));
-        for source in [loops, &doubling] {
+        let squaring = format!("['0123456789']{}", ".map(s, s.replace('', s))".repeat(6));
+        for source in [
+            loops,
+            &doubling,
+            &squaring,
+            "lists.range(100000).distinct()",
+        ] {
             assert!(
                 evaluate(source).unwrap_err().contains("too costly"),
                 "{source}"

@@ -1,14 +1,19 @@
-//! Object → health, by the kstatus convention or by a bundle's own CEL. No I/O.
+//! Object → health, by built-in rules, by the conventions of operators, or by a bundle's own CEL. No I/O.
 
+mod budget;
 mod conditions;
+mod conventions;
 mod expression;
+mod known;
+mod library;
 mod pods;
 mod rules;
+mod words;
 mod workloads;
 
 pub use expression::Expressions;
 pub use pods::{pod_selector, trouble_of_pod};
-pub use rules::assess;
+pub use rules::{assess, awaited_class};
 
 use crate::api::{HealthCheck, HealthState, truncate};
 use serde::{Deserialize, Serialize};
@@ -19,18 +24,23 @@ pub struct Health {
     pub state: HealthState,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// It counts as healthy only because nothing is meant to happen to it for now.
+    #[serde(skip)]
+    pub is_idle: bool,
 }
 
 impl Health {
     pub const HEALTHY: Self = Self {
         state: HealthState::Healthy,
         message: String::new(),
+        is_idle: false,
     };
 
     pub fn new(state: HealthState, message: impl AsRef<str>) -> Self {
         Self {
             state,
             message: truncate(message.as_ref(), 512),
+            is_idle: false,
         }
     }
 
@@ -42,13 +52,20 @@ impl Health {
         Self::new(HealthState::Failed, message)
     }
 
+    pub fn idle(why: &str) -> Self {
+        Self {
+            is_idle: true,
+            ..Self::new(HealthState::Healthy, why)
+        }
+    }
+
     pub fn is_healthy(&self) -> bool {
         self.state == HealthState::Healthy
     }
 
     /// Whether something that runs once has come to its end.
     pub fn is_final(&self) -> bool {
-        matches!(self.state, HealthState::Healthy | HealthState::Failed)
+        matches!(self.state, HealthState::Healthy | HealthState::Failed) && !self.is_idle
     }
 }
 

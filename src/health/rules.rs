@@ -3,10 +3,12 @@
 use super::{
     Health,
     conditions::{Conditions, NOT_SEEN},
+    conventions,
+    known::Known,
     workloads::{Pod, Workload},
 };
 use crate::{
-    api::{GROUP, KIND},
+    api::{GROUP, HealthState, KIND, Reason},
     manifest::GroupKind,
 };
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimStatus, ServiceSpec};
@@ -14,9 +16,45 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub fn assess(kind: &GroupKind, object: &Value) -> Health {
-    unsettled(object)
+    let health = unsettled(object)
         .or_else(|| check(kind, object).err())
-        .unwrap_or(Health::HEALTHY)
+        .unwrap_or(Health::HEALTHY);
+    if health.state == HealthState::Progressing
+        && object["metadata"]["deletionTimestamp"].is_null()
+        && let Some(why) = reason_to_rest(kind, object)
+    {
+        return Health::idle(why);
+    }
+    health
+}
+
+fn reason_to_rest(kind: &GroupKind, object: &Value) -> Option<&'static str> {
+    match kind.pair() {
+        ("apps", "Deployment") => view::<Workload>(object)
+            .is_paused_and_available()
+            .then_some("it is paused"),
+        ("batch", "Job") | (GROUP, KIND) => {
+            let has_ended = object["spec"]["suspendUntil"].is_string()
+                && Conditions::of(object)
+                    .find("Ready")
+                    .is_none_or(|ready| ready.reason != Reason::Suspended.as_str());
+            (object["spec"]["suspend"] == true && !has_ended).then_some("it is suspended")
+        }
+        _ if kind.is_built_in() => None,
+        _ => conventions::reason_to_rest(object),
+    }
+}
+
+/// For a claim that no volume is being sought for yet: its class, which may be waiting for a pod.
+pub fn awaited_class<'a>(kind: &GroupKind, object: &'a Value) -> Option<&'a str> {
+    let is_untouched = kind.pair() == ("", "PersistentVolumeClaim")
+        && object["status"]["phase"] == "Pending"
+        && object["spec"]["volumeName"].is_null()
+        && object["metadata"]["deletionTimestamp"].is_null()
+        && object["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_null();
+    object["spec"]["storageClassName"]
+        .as_str()
+        .filter(|class| is_untouched && !class.is_empty())
 }
 
 fn check(kind: &GroupKind, object: &Value) -> Result<(), Health> {
@@ -30,14 +68,18 @@ fn check(kind: &GroupKind, object: &Value) -> Result<(), Health> {
             workload().replica_set(conditions)
         }
         ("batch", "Job") => workload().job(conditions),
-        ("policy", "PodDisruptionBudget") => workload().observed(),
+        ("policy", "PodDisruptionBudget") => workload().observed().and(budget(conditions)),
         ("", "Pod") => view::<Pod>(object).check(conditions),
         ("", "PersistentVolumeClaim") => claim(view(&object["status"])),
         ("", "Service") => service(view(&object["spec"])),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(conditions),
         ("apiregistration.k8s.io", "APIService") => conditions.require("Available"),
         (GROUP, KIND) => standard(conditions).and(conditions.require("Ready")),
-        _ => standard(conditions),
+        _ if kind.is_built_in() => standard(conditions),
+        _ => {
+            conventions::check(&kind.kind, object)?;
+            Known::of(kind).map_or(Ok(()), |known| known.check(object))
+        }
     }
 }
 
@@ -73,6 +115,16 @@ fn service(spec: ServiceSpec) -> Result<(), Health> {
         return Err(Health::progressing("it has no cluster IP yet"));
     }
     Ok(())
+}
+
+fn budget(conditions: &Conditions) -> Result<(), Health> {
+    match conditions
+        .all()
+        .find(|condition| condition.reason == "SyncFailed")
+    {
+        Some(failed) => Err(Health::progressing(failed.cause())),
+        None => Ok(()),
+    }
 }
 
 fn definition(conditions: &Conditions) -> Result<(), Health> {
@@ -211,6 +263,97 @@ mod tests {
                 "Widget.example.com",
                 "status: {conditions: [{type: Stalled, status: 'True'}]}",
                 Failed,
+            ),
+            (
+                "Deployment.apps",
+                "spec: {paused: true}, status: {observedGeneration: 2, replicas: 1, availableReplicas: 1}",
+                Healthy,
+            ),
+            (
+                "Deployment.apps",
+                "spec: {paused: true}, status: {observedGeneration: 2, replicas: 1}",
+                Progressing,
+            ),
+            ("Job.batch", "spec: {suspend: true}", Healthy),
+            (
+                "Widget.example.com",
+                "status: {conditions: [{type: FetchFailed, status: 'True'}, {type: Reconciling, status: 'True'}]}",
+                Progressing,
+            ),
+            (
+                "Widget.example.com",
+                "status: {state: ready, conditions: [{type: error, status: 'True'}]}",
+                Healthy,
+            ),
+            (
+                "Widget.example.com",
+                "status: {phase: Running, lastBackupStatus: Failed}",
+                Healthy,
+            ),
+            (
+                "Widget.example.com",
+                "status: {phase: Paused, observedGeneration: 1}",
+                Progressing,
+            ),
+            (
+                "Widget.example.com",
+                "status: {conditions: [{type: Synced, status: 'False', reason: ReconcilePaused}]}",
+                Healthy,
+            ),
+            ("Certificate.cert-manager.io", "spec: {}", Progressing),
+            (
+                "HelmRelease.helm.toolkit.fluxcd.io",
+                "spec: {suspend: true}, status: {observedGeneration: 1}",
+                Healthy,
+            ),
+            (
+                "CephCluster.ceph.rook.io",
+                "status: {ceph: {health: HEALTH_ERR}}",
+                Failed,
+            ),
+            (
+                "Backup.example.com",
+                "status: {phase: Running}",
+                Progressing,
+            ),
+            (
+                "HTTPRoute.gateway.networking.k8s.io",
+                "status: {parents: [{conditions: [{type: ResolvedRefs, status: 'False'}]}]}",
+                Progressing,
+            ),
+            ("Widget.example.com", "status: {phase: Running}", Healthy),
+            (
+                "Widget.example.com",
+                "status: {phase: UPDATE_FAILED}",
+                Failed,
+            ),
+            (
+                "Widget.example.com",
+                "status: {state: Setting up}",
+                Progressing,
+            ),
+            ("Widget.example.com", "status: {phase: Paused}", Healthy),
+            ("Widget.example.com", "status: {health: red}", Progressing),
+            ("Widget.example.com", "status: {ready: false}", Progressing),
+            (
+                "Widget.example.com",
+                "status: {conditions: [{type: Degraded, status: 'True'}]}",
+                Failed,
+            ),
+            (
+                "Widget.example.com",
+                "status: {conditions: [{type: NoErrors, status: 'True'}]}",
+                Healthy,
+            ),
+            (
+                "Widget.example.com",
+                "status: {conditions: [{type: Ready, status: 'True'}, {type: Synced, status: 'False'}]}",
+                Progressing,
+            ),
+            (
+                "Widget.example.com",
+                "status: {conditions: [{type: Ready, status: 'True'}, {type: BackupReady, status: 'False'}]}",
+                Healthy,
             ),
         ];
         for (kind, fields, expected) in cases {

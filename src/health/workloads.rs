@@ -21,7 +21,7 @@ pub struct Workload {
 struct Spec {
     replicas: Option<i64>,
     update_strategy: Strategy,
-    suspend: bool,
+    paused: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -97,14 +97,15 @@ impl Workload {
 
     pub fn job(&self, conditions: &Conditions) -> Result<(), Health> {
         conditions.forbid("Failed", Health::failed)?;
-        let state = if self.spec.suspend {
-            "it is suspended"
-        } else {
-            "it has not completed yet"
-        };
         conditions
             .require("Complete")
-            .map_err(|_| Health::progressing(state))
+            .map_err(|_| Health::progressing("it has not completed yet"))
+    }
+
+    pub fn is_paused_and_available(&self) -> bool {
+        self.spec.paused
+            && self.observed().is_ok()
+            && self.status.available_replicas >= self.status.replicas
     }
 
     pub fn observed(&self) -> Result<(), Health> {

@@ -9,6 +9,21 @@ use std::collections::BTreeSet;
 /// Shorter values are hidden only where they stand as a word, or no message would stay readable.
 const ALWAYS_HIDDEN_FROM: usize = 6;
 
+/// In a key, whatever its case.
+const SIGNS: [&str; 11] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "credential",
+    "apikey",
+    "api_key",
+    "accesskey",
+    "privatekey",
+    "dsn",
+];
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Mask(BTreeSet<String>);
 
@@ -30,6 +45,10 @@ impl Mask {
                 &BASE64_STANDARD.decode(encoded).unwrap_or_default(),
             ));
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -55,6 +74,26 @@ impl Mask {
             .iter()
             .for_each(|variable| self.add_scalars(&variable["value"]));
         children(node).for_each(|child| self.add_variables(child));
+    }
+
+    /// Adds the values under keys such as `password`, unless they are short enough to be mere settings.
+    pub fn add_passwords(&mut self, values: &Value) {
+        for (key, value) in values.as_object().into_iter().flatten() {
+            if let Some(password) = value
+                .as_str()
+                .filter(|text| names_a_secret(key) && text.len() >= ALWAYS_HIDDEN_FROM)
+            {
+                self.add(password);
+            }
+            if let Some(password) = url::Url::parse(text(value))
+                .ok()
+                .as_ref()
+                .and_then(url::Url::password)
+            {
+                self.add(password);
+            }
+        }
+        children(values).for_each(|child| self.add_passwords(child));
     }
 
     /// Adds every string and number in the value.
@@ -109,6 +148,15 @@ impl Mask {
         }
         shown
     }
+}
+
+/// Whether a key looks as if its value were secret.
+pub fn names_a_secret(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    SIGNS.iter().any(|sign| key.contains(sign))
+        || key == "pass"
+        || key.ends_with("_pass")
+        || key.ends_with("_key")
 }
 
 fn children(node: &Value) -> impl Iterator<Item = &Value> {

@@ -1,6 +1,6 @@
 //! An object as a bundle wants it, and what its annotations ask for.
 
-use super::{DeletePolicy, Hook, ObjectId, Phase, pointer};
+use super::{DeletePolicy, Hook, ObjectId, Operation, Phase, pointer};
 use crate::api::{Digest, Fingerprint, Json, Owner, marks, text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -196,6 +196,24 @@ impl Member {
     /// Whether it is a Job, whose work is done for good once it has finished.
     pub fn runs_once(&self) -> bool {
         self.id.kind.is_job() && self.directives.mode != ApplyMode::Fields
+    }
+
+    /// Whether it runs something, such as an operator, before `other` goes in.
+    pub fn may_install_kind_of(&self, other: &Self) -> bool {
+        let kind = &self.id.kind;
+        let runs = !kind.is_built_in() || kind.rolls_out() || kind.runs_to_an_end();
+        runs && !other.id.kind.is_built_in() && *kind != other.id.kind && self.turn() < other.turn()
+    }
+
+    /// Pre hooks, waves, and then other hooks.
+    fn turn(&self) -> (u8, i32) {
+        if !self.is_hook() {
+            return (1, self.directives.wave.unwrap_or(0));
+        }
+        let is_early = [Operation::Install, Operation::Upgrade]
+            .into_iter()
+            .any(|operation| self.runs_in(Phase::Pre(operation)));
+        (if is_early { 0 } else { 2 }, self.hook_weight())
     }
 
     pub fn is_hook(&self) -> bool {

@@ -8,6 +8,7 @@ use crate::{
     api::{Digest, Failure, Helm, NameRef, Reason, Source},
     cluster::{Address, Kind, Reader},
     manifest::{Mask, ObjectId},
+    plan::Stored,
     render::{Layout, Tree},
     source::{self, Credentials, Fetched, Order, Want},
 };
@@ -21,6 +22,8 @@ pub struct Inputs {
     pub mask: Mask,
     /// Equal inputs are never rendered twice.
     pub digest: Digest,
+    /// What release 0.1.0 made of them, where it missed nulls.
+    former_digest: Option<Digest>,
 }
 
 pub struct SourceInputs {
@@ -32,6 +35,11 @@ pub struct SourceInputs {
 }
 
 impl Inputs {
+    pub fn are_those_of(&self, stored: &Stored) -> bool {
+        stored.inputs == self.digest
+            || stored.releases.is_none() && Some(stored.inputs) == self.former_digest
+    }
+
     /// Whether they can be rendered, or only compared.
     pub fn has_files(&self) -> bool {
         self.sources
@@ -76,7 +84,19 @@ impl Gatherer<'_> {
             sources.push(inputs);
         }
         digests.push(values.digest);
+        let of_sources = sources
+            .iter()
+            .flat_map(|source| [source.fetched.digest, source.values.former_digest]);
+        let former = [self.request.bundle.content]
+            .into_iter()
+            .chain(of_sources)
+            .chain([values.digest]);
         Ok(Inputs {
+            former_digest: self
+                .request
+                .bundle
+                .restored_nulls
+                .map(|_| Digest::of(former)),
             sources,
             values,
             mask,

@@ -2,9 +2,9 @@
 
 use crate::{
     api::{Bundle, ChangeAction, Failure, Reason},
-    cluster::{Address, Applier, ApplyError, GRANT_LEAD, Mode, Room, Target, fan_out},
+    cluster::{Address, Applier, ApplyError, GRANT_LEAD, Kind, Mode, Room, Target, fan_out},
     manifest::{Member, changed_paths},
-    plan::{Check, Detail, Preview, Refusal, Task},
+    plan::{self, Check, Detail, Preview, Refusal, Task},
 };
 use futures::StreamExt;
 
@@ -59,6 +59,13 @@ async fn preview(
         Err(error) if check.explains(member, &error.refusal(), bundle) => {
             if matches!(error.refusal(), Refusal::NamespaceMissing(_)) {
                 Box::pin(validate_at_home(bundle, target, member)).await?;
+            }
+            if error.refusal() == Refusal::AlreadyAllocated {
+                let address = Address::of(&Kind::known("v1", "Service", "services"), &member.id);
+                let service = plan::without_allocations(member.json.value(), &check.freed);
+                Box::pin(applier.validate(&address, &service))
+                    .await
+                    .map_err(|error| ApplyError::Api(error).failure(member))?;
             }
             let action = if task.observed.is_some() {
                 ChangeAction::Update

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{Bundle, Failure, Helm, Reason, Source, SourceStatus, truncate},
-    manifest::{Definition, Document, Documents, GroupKind, Provenance, ReadError, yaml},
+    manifest::{Definition, Document, Documents, GroupKind, Mask, Provenance, ReadError, yaml},
     plan::{Candidate, Release, Stored},
     render::{
         self, Finished, Layout, Metadata, Renderer, Shape, Tree, helm::Rendered, jinja, kustomize,
@@ -84,7 +84,11 @@ async fn render_all(
         .map(|document| document.json.text().len())
         .max()
         .unwrap_or(0);
-    let Finished { revision, warnings } = queues
+    let Finished {
+        revision,
+        warnings,
+        guesses,
+    } = queues
         .parse(namespace, size, move || {
             render::finish(&bundle, documents, &shapes, mask)
         })
@@ -98,6 +102,7 @@ async fn render_all(
     let stored = Stored {
         revision: revision.digest,
         inputs: digest,
+        guesses,
         sources,
         releases: Some(std::mem::take(&mut charts.releases)),
         warnings: warnings
@@ -147,9 +152,23 @@ async fn read_sources(
     let (mut documents, mut statuses) = (Documents::default(), Vec::new());
     for part in parts {
         let label = part.source.label(part.index);
-        let files = Box::pin(files_of(request, &part, &inputs.values, &siblings, charts))
-            .await
-            .map_err(|failure| failure.at(&label))?;
+        note_passwords(&part, &mut charts.findings.mask);
+        let files =
+            match Box::pin(files_of(request, &part, &inputs.values, &siblings, charts)).await {
+                Ok(files) => files,
+                Err(failure) => {
+                    let tree = part.tree.clone();
+                    charts.findings.mask.extend(
+                        request
+                            .queues
+                            .parse(&request.bundle.key.namespace, tree.size(), move || {
+                                Ok(render::secrets_in(&tree))
+                            })
+                            .await?,
+                    );
+                    return Err(failure.at(&label));
+                }
+            };
         let (name, size) = (
             label.clone(),
             files
@@ -183,6 +202,18 @@ async fn read_sources(
         });
     }
     Ok((documents, statuses))
+}
+
+/// Values files that are kept in a Secret are there for their passwords.
+fn note_passwords(part: &Part<'_>, mask: &mut Mask) {
+    let (Some(_), Some(options)) = (&part.source.secret, &part.source.helm) else {
+        return;
+    };
+    for content in render::helm::values_files(&part.layout.root, options)
+        .filter_map(|path| part.tree.get(&path.ok()?))
+    {
+        mask.add_passwords(&yaml::read_single(content).unwrap_or_default());
+    }
 }
 
 async fn files_of(

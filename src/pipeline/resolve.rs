@@ -8,7 +8,7 @@ use super::{
 use crate::{
     api::{Bundle, Digest, Failure, LookupMode, Reason, Remote, Source, marks},
     cluster::{Api, Reader, Storage, Target},
-    plan::{Candidate, Catalog, Lookup},
+    plan::{Candidate, Catalog, Lookup, Stored},
     render::Tree,
     source::{Credentials, Fetched, Order, Want},
 };
@@ -201,10 +201,11 @@ async fn recall(
     for (stored, parts) in catalog
         .stored
         .iter()
-        .filter(|(stored, _)| stored.inputs == inputs.digest)
+        .filter(|(stored, _)| inputs.are_those_of(stored))
     {
         if let Some(target) = request.target
-            && !Box::pin(chart::lookups_unchanged(&stored.lookups, target, reader)).await?
+            && (!Box::pin(chart::lookups_unchanged(&stored.lookups, target, reader)).await?
+                || Box::pin(has_guessed_wrong(stored, target)).await)
         {
             continue;
         }
@@ -245,4 +246,15 @@ async fn recall(
         return Ok(Recalled::Found(Candidate { revision, stored }));
     }
     Ok(Recalled::Nothing)
+}
+
+async fn has_guessed_wrong(stored: &Stored, target: &Target) -> bool {
+    for guess in &stored.guesses {
+        if let Ok(Some(kind)) = target.cluster.kinds.any(&guess.kind).await
+            && kind.namespaced != guess.namespace.is_some()
+        {
+            return true;
+        }
+    }
+    false
 }

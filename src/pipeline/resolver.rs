@@ -8,7 +8,7 @@ use crate::{
     cluster::{Reader, Target},
     manifest::GroupKind,
     plan::{Backoff, Candidate, Catalog, Clock, Wanted},
-    tasks::spawn_vital,
+    tasks::spawn_vital_until_done,
 };
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -17,11 +17,7 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use tokio::{
-    sync::{Notify, watch},
-    task::AbortHandle,
-    time,
-};
+use tokio::{sync::Notify, task::AbortHandle, time};
 
 /// After this, the bundle's status says what it is waiting for.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -29,11 +25,10 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// Stops when it is dropped.
 pub struct Resolver {
     shared: Arc<Shared>,
-    question: watch::Sender<Option<Question>>,
-    task: AbortHandle,
+    /// For the latest question. It ends once nothing can change its answer.
+    task: Option<AbortHandle>,
 }
 
-#[derive(Clone)]
 pub struct Question {
     pub bundle: Arc<Bundle>,
     pub home: Target,
@@ -51,47 +46,58 @@ struct Shared {
 
 #[derive(Default)]
 struct Board {
+    /// Of the latest question. The task of an earlier one may still be on its way out.
+    number: u64,
     wanted: Wanted,
     has_news: bool,
     catalog: Catalog,
-    /// The kinds of inputs that no watch covers.
-    polled: Vec<GroupKind>,
+    /// That of the last resolve. It is kept until the next has ended, so that the watches keep running.
+    reader: Reader,
 }
 
 impl Resolver {
-    pub fn start(queues: Arc<Queues>, waker: Arc<Notify>) -> Self {
-        let shared = Arc::new(Shared {
-            queues,
-            waker,
-            board: Mutex::default(),
-        });
-        let (question, questions) = watch::channel(None);
-        let task = Task {
-            shared: shared.clone(),
-            questions,
-            reader: Reader::default(),
-            latest: None,
-        };
+    pub fn new(queues: Arc<Queues>, waker: Arc<Notify>) -> Self {
         Self {
-            shared,
-            question,
-            task: spawn_vital("a resolver", task.run()),
+            shared: Arc::new(Shared {
+                queues,
+                waker,
+                board: Mutex::default(),
+            }),
+            task: None,
         }
     }
 
-    /// Drops what is under way, and its answer. With `None`, the resolver rests.
-    pub fn ask(&self, question: Option<Question>) {
-        // The board stays locked until the task can see the new question, so no stale answer gets in.
+    /// Drops what is under way, and its answer.
+    pub fn rest(&mut self) {
+        self.task.take().inspect(AbortHandle::abort);
         let mut board = self.shared.board.lock();
-        board.wanted = Wanted {
-            is_asked: question.is_some(),
-            ..Wanted::default()
-        };
-        self.question.send_replace(question);
+        board.number += 1;
+        board.wanted = Wanted::default();
     }
 
-    pub fn set_catalog(&self, catalog: Catalog) {
-        self.shared.board.lock().catalog = catalog;
+    pub fn ask(&mut self, question: Question, catalog: Catalog) {
+        self.rest();
+        let mut board = self.shared.board.lock();
+        board.wanted.is_asked = true;
+        board.catalog = catalog;
+        let task = Task {
+            shared: self.shared.clone(),
+            number: board.number,
+            latest: None,
+        };
+        self.task = Some(spawn_vital_until_done(
+            "a resolver",
+            task.answer(Box::new(question)),
+        ));
+    }
+
+    pub fn update_catalog(&self, catalog: Catalog) {
+        let is_running = self.task.as_ref().is_some_and(|task| !task.is_finished());
+        self.shared.board.lock().catalog = if is_running {
+            catalog
+        } else {
+            Catalog::default()
+        };
     }
 
     pub fn read(&self) -> Wanted {
@@ -105,48 +111,34 @@ impl Resolver {
         self.shared.board.lock().has_news
     }
 
+    /// The kinds of inputs that no watch covers.
     pub fn polled(&self) -> Vec<GroupKind> {
-        self.shared.board.lock().polled.clone()
+        self.shared
+            .board
+            .lock()
+            .reader
+            .polled()
+            .map(|(id, _)| id.kind.clone())
+            .collect()
     }
 }
 
 impl Drop for Resolver {
     fn drop(&mut self) {
-        self.task.abort();
+        self.rest();
     }
 }
 
 struct Task {
     shared: Arc<Shared>,
-    questions: watch::Receiver<Option<Question>>,
-    /// That of the last resolve. It is kept until the next has ended, so that the watches keep running.
-    reader: Reader,
+    number: u64,
     /// The last success, which spares a render where the inputs are the same.
     latest: Option<Candidate>,
 }
 
 impl Task {
-    async fn run(mut self) {
-        let mut changes = self.questions.clone();
-        loop {
-            changes.mark_unchanged();
-            let question = self.questions.borrow_and_update().clone();
-            tokio::select! {
-                biased;
-                // The sender goes only with the resolver, which aborts this task.
-                Ok(()) = changes.changed() => {}
-                () = self.answer(question) => {}
-            }
-        }
-    }
-
-    /// Keeps the answer up to date. Never returns.
-    async fn answer(&mut self, question: Option<Question>) {
-        let Some(mut question) = question else {
-            return std::future::pending().await;
-        };
-        // What was never stored may have been rendered on other terms, such as without `adopt`.
-        self.latest = None;
+    /// Keeps the answer up to date, for as long as anything may change it.
+    async fn answer(mut self, mut question: Box<Question>) {
         let (mut backoff, mut pace) = (Backoff::default(), Pace::default());
         loop {
             let news = Arc::new(Notify::new());
@@ -155,11 +147,12 @@ impl Task {
                 continue;
             };
             reader.forget_answers();
-            self.reader = reader;
 
             let clock = Clock::new(Timestamp::now(), Instant::now(), 0);
             backoff.record(&answer, &clock);
-            self.schedule_polls(&question.bundle, &clock);
+            schedule_polls(&question.bundle, &reader, &clock);
+            let (alarm, has_inputs) = (clock.into_alarm(), !reader.is_empty());
+            self.keep(reader);
             if let Ok(candidate) = &answer {
                 // A request for fresh content stands until it is met.
                 question.freshness = Freshness::Recent;
@@ -173,9 +166,10 @@ impl Task {
             if let Some(pause) = pause {
                 time::sleep(pause).await;
             }
-            match clock.into_alarm() {
+            match alarm {
                 Some(alarm) => drop(time::timeout_at(alarm.into(), news.notified()).await),
-                None => news.notified().await,
+                None if has_inputs => news.notified().await,
+                None => return,
             }
         }
     }
@@ -239,30 +233,17 @@ impl Task {
         catalog
     }
 
-    fn schedule_polls(&self, bundle: &Bundle, clock: &Clock) {
-        if bundle
-            .spec
-            .sources
-            .iter()
-            .any(|source| source.remote().is_some())
-        {
-            clock.wake_in(bundle.spec.interval().mul_f64(1.0 - 0.1 * fastrand::f64()));
+    fn keep(&self, reader: Reader) {
+        let mut board = self.shared.board.lock();
+        if board.number == self.number {
+            board.reader = reader;
         }
-        let (kinds, times): (Vec<_>, Vec<_>) = self
-            .reader
-            .polled()
-            .map(|(id, due)| (id.kind.clone(), due))
-            .unzip();
-        times.into_iter().for_each(|due| clock.wake_at(due));
-        self.shared.board.lock().polled = kinds;
     }
 
     /// With no answer, the one before stands.
     fn publish(&self, answer: Option<Result<Candidate, Failure>>, delay: Option<String>) {
         let mut board = self.shared.board.lock();
-        if self.questions.has_changed().unwrap_or(true)
-            || answer.is_none() && board.wanted.delay == delay
-        {
+        if board.number != self.number || answer.is_none() && board.wanted.delay == delay {
             return;
         }
         let digest_of = |answer: &Option<Result<Candidate, Failure>>| {
@@ -274,4 +255,16 @@ impl Task {
         board.wanted.delay = delay;
         self.shared.waker.notify_one();
     }
+}
+
+fn schedule_polls(bundle: &Bundle, reader: &Reader, clock: &Clock) {
+    if bundle
+        .spec
+        .sources
+        .iter()
+        .any(|source| source.remote().is_some())
+    {
+        clock.wake_in(bundle.spec.interval().mul_f64(1.0 - 0.1 * fastrand::f64()));
+    }
+    reader.polled().for_each(|(_, due)| clock.wake_at(due));
 }

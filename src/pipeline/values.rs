@@ -2,7 +2,7 @@
 
 use super::inputs::Gatherer;
 use crate::{
-    api::{Digest, Failure, Json, KeyRef, Reason, ValuesSource},
+    api::{Digest, Failure, Json, KeyRef, Reason, ValuesSource, without_nulls},
     cluster::Kind,
     manifest::{Mask, yaml},
     source::files_of,
@@ -18,6 +18,8 @@ pub struct Values {
     /// What goes to a path through a list. It is set last, as by `helm --set`, so that it joins the list.
     into_lists: Vec<(Vec<Segment>, Value)>,
     pub digest: Digest,
+    /// What that was before `kubectl apply`'s dropped nulls were restored.
+    pub former_digest: Digest,
 }
 
 #[derive(Debug, PartialEq)]
@@ -77,9 +79,11 @@ pub async fn collect(
         }
         overlay(&mut hashed, nested);
     }
+    let mut former = hashed.clone();
     if let Some(inline) = inline {
         let inline = yaml::from_json(inline.text())
             .map_err(|problem| Failure::permanent(Reason::InvalidSpec, problem))?;
+        overlay(&mut former, without_nulls(&inline));
         overlay(&mut hashed, inline.clone());
         overlay(&mut tree, inline);
     }
@@ -88,6 +92,7 @@ pub async fn collect(
         tree,
         into_lists,
         digest: Digest::of([hashed.to_string()]),
+        former_digest: Digest::of([former.to_string()]),
     })
 }
 
@@ -240,6 +245,7 @@ mod tests {
                 tree: json!({"users": [{"name": "a"}]}),
                 into_lists,
                 digest: Digest::default(),
+                former_digest: Digest::default(),
             }
             .over(json!({}))
         };

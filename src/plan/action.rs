@@ -45,7 +45,7 @@ pub enum Action {
 
     /// Watch objects that are someone else's, and say which of them have changed.
     FollowGuests(Vec<ObjectId>),
-    /// Evaluate `spec.healthChecks`.
+    /// Evaluate `spec.healthChecks`, or look at the class of a pending claim.
     CheckHealth(Vec<(ObjectId, Arc<Observed>)>),
     InspectPods(Vec<Workload>),
     /// Make a consistent read, to be sure that no member is left in these places.

@@ -1,7 +1,7 @@
 //! How a revision comes into force: dependencies, the preflight, the prune guard and approval.
 
 use super::{
-    Action, Candidate, Detail, Facts, Ledger, Preview, Proposal, Removal, State,
+    Action, Candidate, Detail, Facts, Ledger, Preview, Proposal, Refusal, Removal, State,
     action::Decision,
     ledger::{Admission, Rejection},
     prune, revisions, rollback,
@@ -31,10 +31,21 @@ pub(super) fn awaits_sources(facts: &Facts, state: &mut State) -> Result<bool, A
             .is_ok_and(|candidate| is_stored(&state.ledger, candidate))
     });
     let is_outdated = was_held && facts.dependencies.is_ok() && is_unstored;
-    if !facts.wanted.is_asked || is_outdated {
+    if !facts.wanted.is_asked || is_outdated || has_learnt_a_scope(state) {
         return Err(resolve(facts, &state.ledger));
     }
     Ok(facts.wanted.answer.is_none() && facts.wanted.delay.is_none())
+}
+
+/// Says so once for each revision that guessed wrong.
+fn has_learnt_a_scope(state: &mut State) -> bool {
+    let attempts = &mut state.attempts;
+    let in_force = state.ledger.in_force().map(|entry| entry.stored.revision);
+    attempts
+        .troubles
+        .values()
+        .any(|trouble| trouble.refusal == Refusal::WrongScope)
+        && std::mem::replace(&mut attempts.rescoped, in_force) != in_force
 }
 
 fn resolve(facts: &Facts, ledger: &Ledger) -> Action {

@@ -72,6 +72,10 @@ impl Backoff {
         Err(last.failure.clone())
     }
 
+    pub fn failures(&self) -> usize {
+        self.failures
+    }
+
     pub fn last_failure(&self) -> Option<&Failure> {
         self.last.as_ref().map(|last| &last.failure)
     }

@@ -50,6 +50,7 @@ pub fn claim(
         .map(managed::manager)
         .find(|name| name.starts_with(marks::MANAGER_PREFIX) && *name != owner.manager);
     let rival = rival.filter(|_| released_by.is_empty());
+    let has_our_fields = managed::fingerprint(live, &owner.manager).is_some();
     let set = text(&labels[marks::PART_OF]);
 
     let refusal = if set == owner.set_id {
@@ -78,10 +79,13 @@ pub fn claim(
                 format!("it belongs to bundle {namespace}/{name}; drop it from one of the two")
             }
         }
-    } else if released_by == owner.signature() || released_by.is_empty() && (same_uid || names_us) {
+    } else if released_by == owner.signature()
+        || released_by.is_empty() && (same_uid || names_us || has_our_fields)
+    {
         return Claim::Ours;
     } else if member.directives.mode == ApplyMode::Own
         && (spec.adopt == Adopt::Unowned
+            || is_default_account(member, live)
             || member.provenance.is_shared && !released_by.is_empty()
             || givers.any(|giver| giver.signature() == released_by))
     {
@@ -100,6 +104,15 @@ pub fn claim(
     } else {
         Claim::Refuse(refusal)
     }
+}
+
+/// Kubernetes makes one in every namespace, so a bundle can never be first.
+fn is_default_account(member: &Member, live: &Value) -> bool {
+    let is_untouched = managed::entries(live).iter().all(|entry| {
+        managed::manager(entry).starts_with("kube-")
+            || managed::manager(entry).starts_with("openshift")
+    });
+    member.id.kind.pair() == ("", "ServiceAccount") && member.id.name == "default" && is_untouched
 }
 
 fn describe_owner(live: &Value) -> String {

@@ -22,8 +22,9 @@ pub fn clear_conflicting_fields(live: &Value, wanted: &Value, rejected: &[&str])
             around = parent(around)?;
         }
         if !around.starts_with("/spec/") {
-            around = Some(path.as_str())
-                .filter(|path| path.starts_with("/spec/") && wanted.pointer(path).is_none())?;
+            around = Some(path.as_str()).filter(|path| {
+                path.starts_with("/spec/") && wanted.pointer(path).is_none_or(is_emptied)
+            })?;
         }
         match wanted.pointer(around) {
             Some(part) => pointer::set(&mut cleared, around, part.clone()),
@@ -31,6 +32,11 @@ pub fn clear_conflicting_fields(live: &Value, wanted: &Value, rejected: &[&str])
         }
     }
     (cleared != *live).then_some(cleared)
+}
+
+/// An apply that takes the last key out of a mapping leaves a null, which a schema may refuse.
+fn is_emptied(value: &Value) -> bool {
+    value.as_object().is_some_and(serde_json::Map::is_empty)
 }
 
 fn parent(path: &str) -> Option<&str> {

@@ -3,7 +3,7 @@
 use super::{Backoff, Clock, Observed, Refusal};
 use crate::{
     api::{Drift, DriftMode, Failure, marks::PRODUCT},
-    manifest::{ApplyMode, Member, pointer},
+    manifest::{ApplyMode, Member, ignored, pointer},
 };
 use std::time::{Duration, Instant};
 
@@ -88,7 +88,13 @@ pub(super) fn manual_fields<'a>(
         return Vec::new();
     }
     let wanted = member.json.value();
-    let ignored = drift.ignored_paths(&wanted);
+    let rules = Vec::from_iter(drift.rules_for(&wanted));
+    let ignored = Vec::from_iter(
+        rules
+            .iter()
+            .flat_map(|rule| &rule.paths)
+            .filter_map(|path| ignored::resolve(path, &wanted)),
+    );
     // A field that the manifest has too was changed, not added; that shows in our own fingerprint.
     let is_added = |path: &str| {
         wanted.pointer(path).is_none()
@@ -99,6 +105,8 @@ pub(super) fn manual_fields<'a>(
     observed
         .manual
         .iter()
-        .filter(|(path, _)| is_added(path))
+        .filter(|(path, manager)| {
+            is_added(path) && !rules.iter().any(|rule| rule.managers.contains(manager))
+        })
         .collect()
 }

@@ -49,7 +49,14 @@ fn of_member(facts: &Facts, state: &State, member: &Member) -> Result<Health, Ac
             }
             (_, Some(receipt)) if let Some(outcome) = &receipt.outcome => outcome.clone(),
             (_, Some(receipt)) if receipt.guest => Health::HEALTHY,
-            (Some(live), Some(_)) => live.health.clone(),
+            (Some(live), Some(_))
+                if live.health.is_idle
+                    && member.runs_once()
+                    && member.json.value()["spec"]["suspend"] != true =>
+            {
+                Health::progressing("something else has suspended it, such as a queue")
+            }
+            (Some(live), Some(_)) => of_live(facts, state, &member.id, live)?,
             (Some(_), None) => Health::progressing("its new content is not applied yet"),
             (None, Some(_)) => Health::new(
                 HealthState::Missing,
@@ -76,7 +83,7 @@ pub(super) fn of_live(
     id: &ObjectId,
     live: &Arc<Observed>,
 ) -> Result<Health, Action> {
-    if !has_check(facts, id) {
+    if !has_check(facts, id) && live.awaited_class.is_none() {
         return Ok(live.health.clone());
     }
     if let Some((version, health)) = state.attempts.checked.get(id)

@@ -101,6 +101,9 @@ fn health_of(facts: &Facts, state: &mut State, run: &Member) -> Result<Health, A
         return Ok(Health::progressing(&failure.message));
     }
     match facts.observed.seen.get(&run.id).filter(is_this_run) {
+        Some(live) if live.health.is_idle && run.runs_once() => {
+            Ok(Health::progressing(&live.health.message))
+        }
         Some(live) => health::of_live(facts, state, &run.id, live),
         None => Ok(Health::failed("it was deleted before its outcome was seen")),
     }

@@ -14,6 +14,7 @@
 
 mod action;
 mod admission;
+mod allocations;
 mod backoff;
 mod claim;
 mod clock;
@@ -25,12 +26,14 @@ mod health;
 mod hooks;
 mod jobs;
 mod ledger;
+mod lingering;
 mod need;
 mod observed;
 mod order;
 mod pods;
 mod preflight;
 mod prune;
+mod recreation;
 mod refusal;
 mod removal;
 mod repair;
@@ -45,6 +48,7 @@ mod summary;
 mod sync;
 
 pub use action::{Action, Outcome, Place};
+pub use allocations::without_allocations;
 pub use backoff::{Backoff, growing_pause};
 pub use claim::{Claim, claim, is_former_applier};
 pub use clock::Clock;
@@ -53,12 +57,14 @@ pub use facts::{Candidate, Facts, ObservedState, Wanted};
 pub use ledger::{
     Arrival, Destination, Footprint, Installed, Inventory, Ledger, Lookup, Receipt, Release, Stored,
 };
+pub use lingering::{Lingering, drop_rejected_nulls, nulls_in};
 pub use need::{Need, may_recreate, must_replace, need};
 pub use observed::{MANUAL_MANAGERS, Observed, Replicas, Seen};
 pub use order::{Order, in_order};
 pub use pods::Workload;
 pub use preflight::{Check, Detail, Preview, Proposal};
 pub use prune::{guard, prunable};
+pub use recreation::{Dependents, dependents_at_recreation, messages_of_immutability};
 pub use refusal::{FieldConflict, Refusal, Refused, Right};
 pub use removal::{Fate, Removal, Removed, is_kept_kind, leftovers};
 pub use revisions::Catalog;

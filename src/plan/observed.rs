@@ -1,6 +1,6 @@
 //! What is kept of a live object: digests and verdicts, never its body.
 
-use super::is_former_applier;
+use super::{Lingering, allocations, is_former_applier};
 use crate::{
     api::{Digest, Fingerprint, marks, text},
     health::{self, Health},
@@ -22,8 +22,13 @@ pub struct Observed {
     pub fields: Option<Fingerprint>,
     pub deleting: bool,
     pub health: Health,
+    /// For a pending claim: its class, which decides whether that is a fault.
+    pub awaited_class: Option<Box<str>>,
     pub directives: Directives,
     pub replicas: Replicas,
+    pub lingering: Lingering,
+    /// For a Service: its node ports and its address.
+    pub allocations: Box<[Fingerprint]>,
     pub change_cause: Option<String>,
     /// For a Job: the `ttlSecondsAfterFinished` that was left out when it was created.
     pub withheld_ttl: Option<i32>,
@@ -79,8 +84,11 @@ impl Observed {
             fields: managed::fingerprint(object, manager),
             deleting: !metadata["deletionTimestamp"].is_null(),
             health: health::assess(kind, object),
+            awaited_class: health::awaited_class(kind, object).map(Box::from),
             directives: Directives::of_live(object),
             replicas: Replicas::of(object, manager),
+            lingering: Lingering::of(kind, object, manager),
+            allocations: allocations::of(kind, object),
             has_own_manager_label: metadata["labels"][marks::MANAGED_BY]
                 .as_str()
                 .is_some_and(|label| label != marks::PRODUCT),

@@ -2,10 +2,10 @@
 
 use super::{
     Candidate, Destination, Facts, Fate, Ledger, Need, Refusal, Release, Removal, Right, Seen,
-    Task, need, removal, steps,
+    Task, allocations, need, prune, removal, steps,
 };
 use crate::{
-    api::{Bundle, ChangeAction, Digest, DriftMode, Plan, PlannedChange, truncate},
+    api::{Bundle, ChangeAction, Digest, DriftMode, Fingerprint, Plan, PlannedChange, truncate},
     manifest::{Definition, Member, ObjectId, Operation, Phase, Revision},
 };
 use k8s_openapi::api::rbac::v1::{RoleRef, Subject};
@@ -32,6 +32,8 @@ pub struct Proposal<'a> {
 pub struct Check {
     pub plan: Digest,
     pub tasks: Vec<Task>,
+    /// The ports and addresses of the Services that the revision changes or deletes.
+    pub freed: Vec<Fingerprint>,
     pub detail: Detail,
 }
 
@@ -175,7 +177,16 @@ impl<'a> Proposal<'a> {
                     .map(|hook| task(hook, Need::Apply)),
             );
         }
+        let removals = prune::prunable(self.seen, self.revision, &self.bundle.spec);
+        let deleted = removals
+            .iter()
+            .filter(|removal| removal.fate == Fate::Delete)
+            .map(|removal| &removal.observed);
+        let yielding = deleted.chain(tasks.iter().flat_map(|task| &task.observed));
         Check {
+            freed: yielding
+                .flat_map(|observed| observed.allocations.iter().copied())
+                .collect(),
             plan: self.digest(),
             tasks,
             detail,
@@ -272,12 +283,17 @@ impl Check {
             .clone()
             .any(|other| is_near(other) && other.id.kind.kind == "LimitRange");
         match refusal {
-            Refusal::Leaving => true,
+            Refusal::Leaving | Refusal::DroppedVersion => true,
             Refusal::NamespaceMissing(name) => others.any(|other| is(other, "Namespace", name)),
-            Refusal::KindNotServed
-            | Refusal::Invalid
-            | Refusal::Immutable
-            | Refusal::AlreadyAllocated => others.any(|other| defines_kind_of(other, member)),
+            Refusal::KindNotServed => {
+                others.any(|other| prepares_for(other, member) || other.may_install_kind_of(member))
+            }
+            Refusal::AlreadyAllocated => allocations::wanted_by(member)
+                .iter()
+                .any(|wanted| self.freed.contains(wanted)),
+            Refusal::Invalid | Refusal::Immutable => {
+                others.any(|other| prepares_for(other, member))
+            }
             Refusal::MissingRight(_) => {
                 others.any(|other| is_near(other) && binds_account_of(other, bundle))
             }
@@ -291,7 +307,7 @@ impl Check {
                     member.id.namespace.as_deref().unwrap_or_default(),
                 )
             }),
-            Refusal::Policy => has_new_limits,
+            Refusal::Policy => has_new_limits || others.any(|other| prepares_for(other, member)),
             Refusal::WebhookDown { namespace } => {
                 others.any(|other| match other.id.kind.kind.as_str() {
                     "Service" | "Deployment" | "StatefulSet" | "DaemonSet" => {
@@ -312,6 +328,18 @@ impl Check {
                 && Some(&id.name) == member.id.namespace.as_ref()
                 && task.observed.is_none()
         })
+    }
+}
+
+/// Whether the server judges `member` by `other`, which goes in before it.
+pub(super) fn prepares_for(other: &Member, member: &Member) -> bool {
+    match (other.id.kind.pair(), member.id.kind.pair()) {
+        (("", "LimitRange"), ("", "Pod")) => other.id.namespace == member.id.namespace,
+        (("storage.k8s.io", "StorageClass"), ("", "PersistentVolumeClaim")) => member.json.value()
+            ["spec"]["storageClassName"]
+            .as_str()
+            .is_none_or(|class| class == other.id.name),
+        _ => defines_kind_of(other, member),
     }
 }
 

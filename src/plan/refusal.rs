@@ -11,6 +11,12 @@ pub enum Refusal {
     /// The object, or one that it refers to, does not exist.
     NotFound,
     KindNotServed,
+    /// The object is namespaced and its kind is not, or the other way round.
+    WrongScope,
+    /// Some manager's fields are recorded in a version that the CRD no longer has.
+    DroppedVersion,
+    /// The storage does not create an object that names a resourceVersion.
+    VersionOnCreate,
     /// The object is not valid, in a way that none of the next two describes.
     Invalid,
     /// The update changes a field that cannot be changed.

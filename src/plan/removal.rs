@@ -1,8 +1,12 @@
 //! Taking objects out of a bundle, for a prune or a deletion.
 
-use super::{Action, Observed, Order, Place, Seen, State, action::Decision};
+use super::{
+    Action, Observed, Order, Place, Seen, State,
+    action::Decision,
+    order::{Stage, Wave},
+};
 use crate::{
-    api::{Digest, Failure, Reason, Spec, first_few},
+    api::{Digest, Failure, GROUP, KIND, Reason, Spec, first_few},
     manifest::{ApplyMode, GroupKind, ObjectId, Revision},
 };
 use serde::{Deserialize, Serialize};
@@ -13,6 +17,15 @@ const KEPT_BY_DEFAULT: [&str; 4] = [
     "CustomResourceDefinition",
     "PersistentVolume",
     "PersistentVolumeClaim",
+];
+/// Custom resources that stand for workloads, and so may be operators themselves.
+const INSTALLERS: [(&str, &str); 6] = [
+    (GROUP, KIND),
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+    ("argoproj.io", "Application"),
+    ("operators.coreos.com", "Subscription"),
+    ("pkg.crossplane.io", "Provider"),
 ];
 const MAX_NAMED: usize = 8;
 
@@ -28,6 +41,14 @@ pub enum Fate {
     Delete,
     /// It stays, without the bundle's marks.
     Release,
+}
+
+/// A custom resource's finalizers are for its operator to remove, which is in a lower layer and so must stay until then.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Layer {
+    BuiltIn,
+    Installer,
+    Custom,
 }
 
 #[derive(Clone, Debug)]
@@ -60,8 +81,18 @@ impl Removal {
         ])
     }
 
-    fn order(&self) -> Order {
-        Order::of(&self.id.kind, &self.observed.directives)
+    /// Removals go from the highest down.
+    fn order(&self) -> (Wave, Layer, Stage) {
+        let Order { wave, stage } = Order::of(&self.id.kind, &self.observed.directives);
+        (wave, self.layer(), stage)
+    }
+
+    fn layer(&self) -> Layer {
+        match &self.id.kind {
+            kind if kind.is_built_in() => Layer::BuiltIn,
+            kind if INSTALLERS.contains(&kind.pair()) => Layer::Installer,
+            _ => Layer::Custom,
+        }
     }
 
     /// Whether it would destroy something that is not on its way out already.
@@ -120,7 +151,7 @@ pub(super) fn outcome<'a>(state: &'a State, removal: &Removal) -> Option<&'a Rem
     state.round.removed.get(&removal.digest())
 }
 
-/// Withdraws fields, releases, and then deletes stage by stage. A refusal stops no other removal.
+/// Withdraws fields, releases, and then deletes stage by stage. A refusal stops no other removal, but for that of a custom resource.
 pub(super) fn carry_out(
     state: &State,
     removals: Vec<Removal>,
@@ -168,7 +199,12 @@ pub(super) fn carry_out(
             state.confirm_live()?;
             return Err(Action::Remove(due).into());
         }
-        if pace == Pace::Patient && !leaving.is_empty() {
+        let holds_its_operator = |removal: &Removal| match outcome(state, removal) {
+            _ if removal.fate == Fate::Release || removal.layer() == Layer::BuiltIn => false,
+            Some(Removed::Refused(failure)) => failure.reason != Reason::Forbidden,
+            outcome => !matches!(outcome, Some(Removed::Gone)),
+        };
+        if pace == Pace::Patient && !leaving.is_empty() || stage.iter().any(holds_its_operator) {
             break;
         }
     }

@@ -150,7 +150,13 @@ fn guarded<'a>(
                 let content = facts.observed.get(&member.id).and_then(|live| live.content);
                 let is_ahead = content
                     .is_some_and(|content| content != member.digest && known.contains(&content));
-                if !is_ahead && taken.insert(member.key) {
+                // The rollout has deleted it, to create it anew.
+                let trouble = revision
+                    .member(&member.id)
+                    .and_then(|newer| state.attempts.troubles.get(&newer.digest));
+                let is_being_replaced =
+                    trouble.is_some_and(|trouble| trouble.refusal == Refusal::Leaving);
+                if !is_ahead && !is_being_replaced && taken.insert(member.key) {
                     guarded.push(Guarded {
                         member,
                         revision: old.digest,

@@ -125,7 +125,13 @@ fn failure_of(facts: &Facts, entry: &Entry, in_force: &InForce) -> Option<Failur
     if entry.is_proven || facts.observed.check_readable().is_err() {
         return None;
     }
-    match (&in_force.applied, &in_force.healthy) {
+    // Once it has been applied in full, only repairs can fail to apply.
+    let applied = if entry.applied_at.is_some() {
+        &Ok(())
+    } else {
+        &in_force.applied
+    };
+    match (applied, &in_force.healthy) {
         (Err(failure), _) if failure.reason == Reason::ClusterUnreachable => None,
         (Err(failure), _) if failure.retry == Retry::Soon => facts
             .clock

@@ -1,8 +1,8 @@
 //! Takes the revision in force through its steps, up to the pruning.
 
 use super::{
-    Action, Facts, Need, Order, Refusal, Refused, State, Step, Task, action::Decision, health,
-    hooks, jobs, order::Stage, steps, summary, sync,
+    Action, Facts, Need, Order, Refusal, Refused, State, Step, Task, action::Decision, allocations,
+    health, hooks, jobs, order::Stage, steps, summary, sync,
 };
 use crate::{
     api::{Failure, Reason, marks},
@@ -96,7 +96,12 @@ fn apply_wave(facts: &Facts, state: &mut State, revision: &Revision, step: Step)
         for task in tasks {
             match sync::check_backoff(facts, state, &task.member) {
                 Ok(()) => due.push(task),
-                Err(refused) => refusals.push(refused),
+                Err(refused) => {
+                    if refused.refusal == Refusal::AlreadyAllocated {
+                        allocations::free_for(facts, state, revision, &task.member)?;
+                    }
+                    refusals.push(refused);
+                }
             }
         }
         if !due.is_empty() {

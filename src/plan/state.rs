@@ -32,6 +32,8 @@ pub(super) struct Attempts {
     pub has_unmet_dependency: bool,
     /// The candidate was rendered after a preflight had passed.
     pub has_rendered_again: bool,
+    /// The revision that has been rendered anew for the scope of a kind.
+    pub rescoped: Option<Digest>,
     /// The revisions that have been written to their Secrets.
     pub stored: HashSet<Digest>,
     /// By the digest of the plan.
@@ -293,7 +295,7 @@ impl State {
 
     /// Forgets what was found out about the revision that has just been replaced.
     pub(super) fn start_over(&mut self) {
-        self.attempts.preflights.clear();
+        self.attempts.preflights = HashMap::new();
         self.attempts.troubles.clear();
         self.attempts.inspections.clear();
         self.attempts.removing = Backoff::default();

@@ -63,8 +63,14 @@ pub(super) fn conclude(
     jobs::restore_ttls(facts, state, revision)?;
     let healths = health::of_members(facts, state, revision.members.iter())?;
     let healthy = health::judge(facts, state, healths.clone())?;
+    // A repair that fails says nothing about the revision.
+    let is_rolled_out = applied.is_ok()
+        && revision
+            .members
+            .iter()
+            .all(|member| state.ledger.is_applied(member));
     let applied = Failure::summarize(repairs.failures.into_iter().chain(applied.err()).collect());
-    if applied.is_ok() && state.ledger.position() >= Step::Health {
+    if (applied.is_ok() || is_rolled_out) && state.ledger.position() >= Step::Health {
         state.ledger.note_applied(facts.clock.now);
         if healthy.is_ok() {
             state.ledger.note_healthy(facts.clock.now);
@@ -113,7 +119,8 @@ fn describe(
                 .get(&member.id)
                 .map(|observed| observed.uid.clone()),
             health: health.state,
-            message: (!health.is_healthy()).then(|| pods::explain(state, &member.id, health)),
+            message: (!health.is_healthy() || health.is_idle)
+                .then(|| pods::explain(state, &member.id, health)),
         });
     InForce {
         revision: revision.clone(),

@@ -5,16 +5,18 @@ use super::{
     State,
     drift::{self, Inspected, RepairCount},
     ledger::HookRun,
-    need,
+    need, preflight,
 };
 use crate::{
-    api::{Digest, DriftMode, Failure, Reason, Spec, first_few},
+    api::{Digest, DriftMode, Failure, Reason, Retry, Spec, first_few},
     health::Health,
     manifest::Member,
 };
 use std::sync::Arc;
 
 const MAX_NAMED_FIELDS: usize = 5;
+/// How often a refusal that may only be early is retried before it counts. That takes up to 8 s.
+const EARLY_TRIES: usize = 5;
 
 #[derive(Clone)]
 pub struct Task {
@@ -101,10 +103,11 @@ impl Task {
             .is_some_and(|observed| observed.replicas == Replicas::Autoscaler);
         is_scaled
             || !spec.drift.ignore.is_empty()
-                && !spec
+                && spec
                     .drift
-                    .ignored_paths(&self.member.json.value())
-                    .is_empty()
+                    .rules_for(&self.member.json.value())
+                    .next()
+                    .is_some()
     }
 
     pub fn judge(&self, comparison: &Comparison, spec: &Spec) -> Finding {
@@ -168,6 +171,24 @@ pub(super) fn last_refusal<'a>(state: &'a State, member: &Member) -> Option<&'a 
         .then_some(&trouble.refusal)
 }
 
+/// The server takes a moment to load a new schema or limit, and a port is free only once its holder has changed.
+fn may_be_early(state: &State, task: &Task, refusal: &Refusal) -> bool {
+    let members = state
+        .revisions
+        .get(&task.revision)
+        .into_iter()
+        .flat_map(|revision| &revision.members);
+    let mut changed = members.filter(|other| state.ledger.is_recent(other));
+    match refusal {
+        _ if task.need != Need::Apply => false,
+        Refusal::AlreadyAllocated => true,
+        Refusal::Invalid | Refusal::Immutable => {
+            changed.any(|other| preflight::prepares_for(other, &task.member))
+        }
+        _ => false,
+    }
+}
+
 pub(super) fn record(
     state: &mut State,
     task: &Task,
@@ -175,11 +196,20 @@ pub(super) fn record(
     spec: &Spec,
     clock: &Clock,
 ) {
+    let may_pass = result
+        .as_ref()
+        .is_err_and(|refused| may_be_early(state, task, &refused.refusal));
     let (member, troubles) = (&task.member, &mut state.attempts.troubles);
     let synced = match result {
         Ok(synced) => synced,
-        Err(Refused { refusal, failure }) => {
+        Err(Refused {
+            refusal,
+            mut failure,
+        }) => {
             let trouble = troubles.entry(member.digest).or_default();
+            if may_pass && trouble.backoff.failures() < EARLY_TRIES {
+                failure.retry = Retry::Soon;
+            }
             trouble.refusal = refusal;
             return trouble.backoff.fail(failure, clock);
         }

@@ -42,6 +42,8 @@ impl Shape {
 
 pub struct Finished {
     pub revision: Revision,
+    /// One object of each kind that is not served yet, and whose scope had to be guessed.
+    pub guesses: Vec<ObjectId>,
     pub warnings: Vec<String>,
 }
 
@@ -70,7 +72,7 @@ pub fn finish(
         hooks: HashMap::new(),
         unnamed: HashMap::new(),
     };
-    let mut renames = Vec::new();
+    let (mut renames, mut unserved) = (Vec::new(), Vec::new());
     for (index, generator) in spec.generators.iter().enumerate() {
         renames.extend(finisher.generate(generator, format!("generators[{index}]"))?);
     }
@@ -103,7 +105,9 @@ pub fn finish(
         {
             continue;
         }
-        known.map_err(|failure| failure.at(&place))?;
+        if let Err(failure) = known {
+            unserved.push((ObjectId::of(&object), failure.at(&place)));
+        }
         pods::transform(&mut object, spec, &renames);
         release.iter().for_each(|release| {
             pointer::set(
@@ -136,10 +140,33 @@ pub fn finish(
         .members
         .into_values()
         .chain(finisher.hooks.into_values());
+    let revision = Revision::new(objects.collect(), mask);
     Ok(Finished {
-        revision: Revision::new(objects.collect(), mask),
+        guesses: await_kinds(&revision, unserved)?,
+        revision,
         warnings: finisher.warnings,
     })
+}
+
+/// A kind that is not served is a failure, unless something that goes in earlier may install it.
+fn await_kinds(
+    revision: &Revision,
+    unserved: Vec<(ObjectId, Failure)>,
+) -> Result<Vec<ObjectId>, Failure> {
+    let mut guesses = Vec::<ObjectId>::new();
+    for (id, failure) in unserved {
+        if !revision.object(&id).is_some_and(|object| {
+            revision
+                .all()
+                .any(|other| other.may_install_kind_of(object))
+        }) {
+            return Err(failure);
+        }
+        if guesses.iter().all(|guess| guess.kind != id.kind) {
+            guesses.push(id);
+        }
+    }
+    Ok(guesses)
 }
 
 fn invalid(problem: impl std::fmt::Display) -> Failure {

@@ -1,11 +1,12 @@
 //! `spec.patches`: strategic merge and JSON patches.
 
+use super::merge::merge_into;
 use crate::{
-    api::{Failure, Patch, Reason, Selector, items, text},
+    api::{Failure, Patch, Reason, Selector},
     manifest::{GroupKind, pointer, yaml},
 };
 use json_patch::PatchOperation;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub struct Patcher {
     place: String,
@@ -29,6 +30,7 @@ impl Patcher {
             pointer::remove(&mut given, path).and_then(|value| value.as_str().map(String::from))
         };
         let (_, kind, name) = (take("/apiVersion"), take("/kind"), take("/metadata/name"));
+        let namespace = take("/metadata/namespace");
         let named = (kind.is_some() && name.is_some()).then(|| Selector {
             kind,
             name,
@@ -36,10 +38,7 @@ impl Patcher {
         });
         let target = match (&patch.target, named) {
             (Some(target), _) => target.clone(),
-            (None, Some(named)) => Selector {
-                namespace: take("/metadata/namespace"),
-                ..named
-            },
+            (None, Some(named)) => Selector { namespace, ..named },
             (None, None) => {
                 return Err(refuse(
                     "give a target, or a kind and a metadata.name in the patch".into(),
@@ -75,15 +74,7 @@ impl Patcher {
         let kind = GroupKind::of(object);
         match &self.body {
             Body::Merge(patch) if patch["$patch"] == "delete" => return Ok(false),
-            Body::Merge(patch) => merge(
-                object,
-                patch,
-                &Where {
-                    kind: &kind,
-                    parent: "",
-                    field: "",
-                },
-            ),
+            Body::Merge(patch) => merge_into(object, patch, &kind),
             Body::Operations(operations) => operate(object, operations),
         }
         .map_err(|problem| format!("{}: {problem}", self.place))?;
@@ -117,12 +108,16 @@ fn operate(object: &mut Value, operations: &json_patch::Patch) -> Result<(), Str
             "more than {MAX_OPERATIONS} operations; use a merge patch"
         ));
     }
+    // Kustomize keeps notes of its own there, so patches for it take the mapping for granted.
+    if object["metadata"].is_object() && object["metadata"]["annotations"].is_null() {
+        object["metadata"]["annotations"] = serde_json::json!({});
+    }
     for (index, operation) in operations.iter().enumerate() {
         let failed = |problem: &dyn std::fmt::Display| {
             format!("operation {index}, at {}: {problem}", operation.path())
         };
-        json_patch::patch(object, std::slice::from_ref(operation))
-            .map_err(|error| failed(&error.kind))?;
+        let adapted = as_kustomize_reads(operation, object);
+        json_patch::patch(object, &[adapted]).map_err(|error| failed(&error.kind))?;
         if matches!(operation, PatchOperation::Copy(_) | PatchOperation::Move(_))
             || operation.path().count() > yaml::MAX_DEPTH / 2
         {
@@ -132,272 +127,41 @@ fn operate(object: &mut Value, operations: &json_patch::Patch) -> Result<(), Str
             yaml::from_json(&text).map_err(|problem| failed(&problem))?;
         }
     }
+    if object["metadata"]["annotations"] == serde_json::json!({}) {
+        pointer::remove(object, "/metadata/annotations");
+    }
     Ok(())
 }
 
-struct Where<'a> {
-    kind: &'a GroupKind,
-    parent: &'a str,
-    field: &'a str,
-}
-
-impl Where<'_> {
-    /// The field by which this list's items are merged: "" for a set of scalars, `None` where the list is replaced.
-    fn merge_key(&self) -> Option<&'static str> {
-        Some(match (self.parent, self.field) {
-            ("metadata", "finalizers") | ("spec", "podCIDRs") => "",
-            ("metadata", "ownerReferences") => "uid",
-            _ if !self.kind.is_built_in() => return None,
-            (
-                "spec",
-                "containers"
-                | "initContainers"
-                | "ephemeralContainers"
-                | "volumes"
-                | "imagePullSecrets",
-            ) => "name",
-            ("spec", "schedulingGates" | "resourceClaims" | "variables")
-            | ("", "secrets" | "webhooks")
-            | (_, "env" | "matchConditions") => "name",
-            ("containers" | "initContainers" | "ephemeralContainers", "ports") => "containerPort",
-            ("spec", "ports") if self.kind.kind == "Service" => "port",
-            (_, "volumeMounts") => "mountPath",
-            (_, "volumeDevices") => "devicePath",
-            ("spec", "hostAliases") => "ip",
-            ("spec", "topologySpreadConstraints") => "topologyKey",
-            _ => return None,
-        })
-    }
-}
-
-fn merge(target: &mut Value, patch: &Value, at: &Where<'_>) -> Result<(), String> {
-    let Value::Object(fields) = patch else {
-        *target = match (patch, at.merge_key()) {
-            (Value::Array(given), Some(key)) => merge_list(items(target), given, key, at)?.into(),
-            _ => patch.clone(),
-        };
-        return Ok(());
-    };
-    let mut merged = match (target.take(), text(&patch["$patch"])) {
-        (_, "delete") => {
-            *target = Map::new().into();
-            return Ok(());
-        }
-        (Value::Object(old), "" | "merge") => old,
-        (_, "" | "merge" | "replace") => Map::new(),
-        (_, other) => {
-            return Err(format!(
-                "there is no directive `$patch: {other}`; use replace or delete"
-            ));
-        }
-    };
-    if let Some(kept) = patch["$retainKeys"].as_array() {
-        merged.retain(|key, _| kept.iter().any(|kept| kept == key));
-    }
-    for (field, value) in fields {
-        if let Some(Value::Array(list)) = field
-            .strip_prefix("$deleteFromPrimitiveList/")
-            .and_then(|list| merged.get_mut(list))
+/// It counts a negative index from the end, and lets `replace` add a key.
+fn as_kustomize_reads(operation: &PatchOperation, object: &Value) -> PatchOperation {
+    let (name, mut path) = (serde_json::json!(operation)["op"].take(), String::new());
+    for segment in operation.path().as_str().split('/').skip(1) {
+        let list = object.pointer(&path).and_then(Value::as_array);
+        let from_end = segment
+            .strip_prefix('-')
+            .and_then(|count| count.parse::<usize>().ok());
+        let room =
+            usize::from(name == "add" && path.len() + 1 + segment.len() == operation.path().len());
+        match list
+            .zip(from_end)
+            .and_then(|(list, count)| (list.len() + room).checked_sub(count))
         {
-            list.retain(|item| !items(value).contains(item));
-        } else if value.is_null() {
-            merged.remove(field);
-        } else if ![
-            "$patch",
-            "$retainKeys",
-            "$setElementOrder/",
-            "$deleteFromPrimitiveList/",
-        ]
-        .iter()
-        .any(|directive| field.starts_with(directive))
-        {
-            merge(
-                merged.entry(field).or_insert(Value::Null),
-                value,
-                &Where {
-                    kind: at.kind,
-                    parent: at.field,
-                    field,
-                },
-            )?;
+            Some(index) => path += &format!("/{index}"),
+            None => path += &format!("/{segment}"),
         }
     }
-    *target = merged.into();
-    Ok(())
-}
-
-fn merge_list(
-    old: &[Value],
-    given: &[Value],
-    key: &str,
-    at: &Where<'_>,
-) -> Result<Vec<Value>, String> {
-    let identity = |item: &Value| {
-        if key.is_empty() {
-            item.clone()
-        } else {
-            item[key].clone()
-        }
-    };
-    let is_marker = |item: &&Value| item["$patch"] == "replace" && item[key].is_null();
-    let old = if given.iter().any(|item| is_marker(&item)) {
-        &[]
-    } else {
-        old
-    };
-    let mut untouched = Vec::from_iter(old.iter().enumerate());
-    let mut patched = Vec::new();
-    for item in given.iter().filter(|item| !is_marker(item)) {
-        if identity(item).is_null() {
-            return Err(format!(
-                "each item of {} needs its `{key}`, by which it is merged",
-                at.field
-            ));
-        }
-        if item["$patch"] == "delete" {
-            untouched.retain(|(_, old)| identity(old) != identity(item));
-            continue;
-        }
-        let found = untouched
-            .iter()
-            .position(|(_, old)| identity(old) == identity(item))
-            .map(|index| untouched.remove(index));
-        let mut merged = found.map(|(_, old)| old.clone()).unwrap_or_default();
-        merge(&mut merged, item, at)?;
-        patched.push((found.map(|(place, _)| place), merged));
+    let is_in_mapping = path
+        .rsplit_once('/')
+        .and_then(|(parent, _)| object.pointer(parent))
+        .is_some_and(Value::is_object);
+    let mut adapted = serde_json::json!(operation);
+    adapted["path"] = path.into();
+    if name == "replace" && is_in_mapping {
+        adapted["op"] = "add".into();
     }
-    // As kubectl orders them: the patch's items in its order, each behind the untouched ones that stood before it.
-    let (mut merged, mut untouched) = (Vec::new(), untouched.into_iter().peekable());
-    for (place, item) in patched {
-        while let Some((_, earlier)) =
-            untouched.next_if(|(own, _)| place.is_some_and(|place| *own < place))
-        {
-            merged.push(earlier.clone());
-        }
-        merged.push(item);
-    }
-    merged.extend(untouched.map(|(_, item)| item.clone()));
-    Ok(merged)
+    serde_json::from_value(adapted).unwrap_or_else(|_| operation.clone())
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use std::process::Command;
-
-    const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {x: a, z: b}, finalizers: [a/b]}, spec: {
-        containers: [{name: a, image: a, args: [x], env: [{name: A, value: a}, {name: B, value: b}, {name: C, value: c}],
-                      ports: [{containerPort: 80, name: web}], volumeMounts: [{name: v, mountPath: /v}]}, {name: b, image: b}],
-        tolerations: [{key: a}], hostAliases: [{ip: 203.0.113.1, hostnames: [a]}], volumes: [{name: v, emptyDir: {medium: Memory}}]}}";
-    const SERVICE: &str = "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 80, name: a}, {port: 81, name: b}]}}";
-    const ACCOUNT: &str = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}, secrets: [{name: a}], imagePullSecrets: [{name: a}]}";
-
-    #[test]
-    fn a_patch_that_doubles_the_object_is_cut_short() {
-        let copies = Vec::from_iter((0..40).map(
-            |n| serde_json::json!({"op": "copy", "from": "/spec", "path": format!("/spec/x{n}")}),
-        ));
-        let mut object = serde_json::json!({"spec": {"a": "x".repeat(100_000)}});
-        assert!(
-            operate(&mut object, &serde_json::from_value(copies.into()).unwrap())
-                .unwrap_err()
-                .contains("8 MiB")
-        );
-    }
-
-    #[test]
-    fn patches_agree_with_kubectl() {
-        for (object, patch) in [
-            (
-                POD,
-                "metadata: {labels: {x: null, w: c}, finalizers: [c/d, a/b]}",
-            ),
-            (
-                POD,
-                "spec: {containers: [{name: b, image: c}, {name: new, image: d}], tolerations: [{key: b}]}",
-            ),
-            (
-                POD,
-                "spec: {containers: [{name: a, args: [z], env: [{name: C, value: z}, {name: D}, {name: A, $patch: delete}]}]}",
-            ),
-            (
-                POD,
-                "spec: {containers: [{name: a, env: [{name: D}, {name: C, value: null}, {name: A}]}]}",
-            ),
-            (
-                POD,
-                "spec: {containers: [{name: a, ports: [{containerPort: 80, hostPort: 1}, {containerPort: 81}], volumeMounts: [{mountPath: /v, readOnly: true}]}]}",
-            ),
-            (
-                POD,
-                "spec: {containers: [{$patch: replace}, {name: only, image: a}], hostAliases: [{ip: 203.0.113.1, hostnames: [b]}]}",
-            ),
-            (
-                POD,
-                "spec: {volumes: [{name: v, $retainKeys: [name, secret], secret: {secretName: s}}], initContainers: [{name: i}]}",
-            ),
-            (
-                POD,
-                "{metadata: {labels: {$patch: replace, only: a}, $deleteFromPrimitiveList/finalizers: [a/b]}, spec: {volumes: [{name: v, emptyDir: {$patch: delete}}]}}",
-            ),
-            (
-                POD,
-                "[{op: add, path: /spec/containers/0/args/-, value: z}, {op: remove, path: /spec/containers/1}, {op: copy, from: /metadata/name, path: /spec/hostname}]",
-            ),
-            (
-                SERVICE,
-                "spec: {ports: [{port: 81, targetPort: 1}, {port: 82, name: c}]}",
-            ),
-            (
-                ACCOUNT,
-                "{secrets: [{name: b}], imagePullSecrets: [{name: b}]}",
-            ),
-        ] {
-            let (mut ours, folder) = (
-                yaml::read_single(object.as_bytes()).unwrap(),
-                tempfile::tempdir().unwrap(),
-            );
-            std::fs::write(folder.path().join("a.json"), ours.to_string()).unwrap();
-            let given = yaml::read_single(patch.as_bytes()).unwrap();
-            let mut kubectl = Command::new(testbed::tools().join("kubectl"));
-            kubectl.env_clear().current_dir(&folder).args([
-                "patch",
-                "--local",
-                "-f",
-                "a.json",
-                "-o",
-                "json",
-                "-p",
-                &given.to_string(),
-            ]);
-            let theirs = kubectl
-                .args([
-                    "--type",
-                    if given.is_array() {
-                        "json"
-                    } else {
-                        "strategic"
-                    },
-                ])
-                .output()
-                .unwrap();
-            assert!(theirs.status.success(), "{patch}: {theirs:?}");
-            Patcher::new(
-                0,
-                &Patch {
-                    target: Some(Selector::default()),
-                    patch: patch.into(),
-                    optional: false,
-                },
-            )
-            .unwrap()
-            .apply(&mut ours)
-            .unwrap();
-            assert_eq!(
-                ours,
-                serde_json::from_slice::<Value>(&theirs.stdout).unwrap(),
-                "{patch}"
-            );
-        }
-    }
-}
+mod tests;

@@ -276,6 +276,33 @@ fn explain(error: ProgramError, url: &Url) -> FetchError {
             "{place} redirects, which git sources do not follow; give the final URL, which may end in .git"
         )),
         ProgramError::Missing(_) | ProgramError::TooMuchOutput(_) => FetchError::Refused(said),
+        ProgramError::Failed(_) => FetchError::Outage(format!("{place}: {}", cause_in(&said, url))),
         _ => FetchError::Outage(format!("{place}: {said}")),
+    }
+}
+
+/// git also prints the URL's query, and whatever the server sent. Only what curl or ssh said is passed on.
+fn cause_in<'a>(said: &'a str, url: &Url) -> &'a str {
+    let of_curl = said
+        .rsplit_once("fatal: unable to access '")
+        .and_then(|(_, rest)| rest.rsplit_once("': "));
+    let of_ssh = said
+        .strip_prefix("git: ssh: ")
+        .filter(|_| url.scheme() == "ssh")
+        .map(|rest| rest.split(" fatal: ").next().unwrap_or(rest));
+    match of_curl.map(|(_, cause)| cause).or(of_ssh) {
+        Some(cause) => cause,
+        None if said.contains("not our ref")
+            || said.contains("couldn't find remote ref")
+            || said.contains("unadvertised object") =>
+        {
+            "it has no such commit; check the source's ref"
+        }
+        None if said.ends_with("not found")
+            || said.contains("does not appear to be a git repository") =>
+        {
+            "there is no such repository; check the URL"
+        }
+        None => "git could not fetch from it; check that the URL is that of a git repository",
     }
 }

@@ -22,13 +22,17 @@ pub fn spawn_vital(
 }
 
 /// Spawns a task that may end, but not by a panic.
-pub fn spawn_vital_until_done(name: &'static str, task: impl Future<Output = ()> + Send + 'static) {
+pub fn spawn_vital_until_done(
+    name: &'static str,
+    task: impl Future<Output = ()> + Send + 'static,
+) -> AbortHandle {
     // An async block would keep room for the task twice.
     tokio::spawn(AssertUnwindSafe(task).catch_unwind().map(move |ended| {
         if ended.is_err() {
             let _ = DEATH.set(name);
         }
-    }));
+    }))
+    .abort_handle()
 }
 
 /// Waits until a vital task has returned or panicked, and gives its name.

@@ -33,6 +33,8 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
         false,
     ),
     ("Deployment", "apps/v1", "deployments", true),
+    ("StatefulSet", "apps/v1", "statefulsets", true),
+    ("StorageClass", "storage.k8s.io/v1", "storageclasses", false),
     ("Job", "batch/v1", "jobs", true),
     ("Lease", "coordination.k8s.io/v1", "leases", true),
     ("Ingress", "networking.k8s.io/v1", "ingresses", true),
@@ -216,7 +218,12 @@ impl Client {
         std::thread::spawn(move || {
             loop {
                 let events = client
-                    .open("GET", &format!("{path}?watch=1"), "", Vec::new())
+                    .open(
+                        "GET",
+                        &format!("{path}?watch=1&resourceVersion=0"),
+                        "",
+                        Vec::new(),
+                    )
                     .into_iter();
                 for line in events
                     .flat_map(|response| BufReader::new(response).lines().map_while(Result::ok))

@@ -4,6 +4,7 @@ mod audit;
 mod client;
 mod controller;
 mod node;
+mod operators;
 mod plane;
 mod process;
 mod proxy;

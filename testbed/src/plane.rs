@@ -127,6 +127,7 @@ impl Plane {
             .unwrap()
             .push(plane.yard.spawn("kube-controller-manager", &mut manager));
         crate::node::start(plane.admin.clone());
+        crate::operators::start(&plane.admin);
         crate::volumes::start(&plane.admin);
         plane
     }

@@ -13,6 +13,8 @@ pub enum Fault {
     None,
     /// Answer with this status, and pass nothing on.
     Answer(u16),
+    /// Answer with this status and message.
+    Refuse(u16, &'static str),
     /// Pass the request on, and hang up instead of answering.
     LoseReply,
     /// Neither pass on, nor answer, nor hang up.
@@ -132,6 +134,10 @@ impl Shared {
             Fault::Answer(code) => {
                 return Reply::new(code, status(code))
                     .header("Retry-After", 0)
+                    .write(&mut stream);
+            }
+            Fault::Refuse(code, message) => {
+                return Reply::new(code, status(code).replace("injected", message))
                     .write(&mut stream);
             }
             Fault::Expire => {

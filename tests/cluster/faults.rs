@@ -8,7 +8,7 @@ use std::{
 };
 use testbed::{Fault, Proxy};
 
-fn controller_behind(t: &Test, proxy: &Proxy, timeout: &str) -> Controller {
+pub fn controller_behind(t: &Test, proxy: &Proxy, timeout: &str) -> Controller {
     t.plane.install();
     let token = t.plane.token("manifest-bundle-system", "manifest-bundle");
     Controller::spawn(
@@ -50,6 +50,11 @@ fn thing(name: &str, value: u32) -> Value {
     let object = match &name[..1] {
         "c" => config_map(name, "x"),
         "s" => secret(name, json!({"key": "x"})),
+        // Its value decides whether it is headless, which takes a new object.
+        "h" if value.is_multiple_of(2) => service(name)
+            .with("spec/clusterIP", "None")
+            .marked("recreate", "OnImmutableChange"),
+        "h" => service(name).marked("recreate", "OnImmutableChange"),
         _ => service(name),
     };
     object.with("metadata/labels/value", value.to_string())
@@ -335,7 +340,7 @@ fn a_silent_connection_or_watch_holds_nothing_up_for_good() {
 
 #[test]
 fn a_seeded_run_of_edits_handovers_and_faults_settles() {
-    const NAMES: [&str; 8] = ["c1", "c2", "c3", "c4", "s1", "s2", "w1", "w2"];
+    const NAMES: [&str; 9] = ["c1", "c2", "c3", "c4", "s1", "s2", "w1", "h1", "h2"];
     let number = |name: &str, default: u64| {
         std::env::var(name).map_or(default, |value| value.parse().unwrap())
     };
@@ -391,7 +396,7 @@ fn a_seeded_run_of_edits_handovers_and_faults_settles() {
         for step in 0..30 {
             let (name, side) = (*random.choice(&NAMES).unwrap(), random.usize(..2));
             let path = |name: &str| t.path(&format!("{}/{name}", text(&thing(name, 0)["kind"])));
-            match random.u8(..10) {
+            match random.u8(..11) {
                 // Taking it from the other bundle, where that has it, is a handover.
                 choice @ 0..6 => {
                     bundles
@@ -402,6 +407,11 @@ fn a_seeded_run_of_edits_handovers_and_faults_settles() {
                         .extend((choice < 5).then(|| (name, random.u32(..100))));
                 }
                 6 => drop(plane.admin.try_delete(&path(name))),
+                10 => drop(
+                    plane
+                        .admin
+                        .try_delete(&t.path("Secret?labelSelector=manifestbundle.dev/storage-of")),
+                ),
                 7 => drop(plane.admin.try_patch(
                     &path(bundles[side].1[0].0),
                     &json!({"metadata": {"labels": null}}),

@@ -129,6 +129,7 @@ impl<'a> Test<'a> {
         !self.get(what).is_null()
     }
 
+    #[track_caller]
     pub fn uid(&self, what: &str) -> String {
         self.get(what)["metadata"]["uid"].as_str().unwrap().into()
     }

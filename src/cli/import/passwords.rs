@@ -1,22 +1,7 @@
 //! Tells the values of a release that may be secret from the others.
 
-use crate::manifest::{Documents, HelmRecord, Mask};
+use crate::manifest::{Documents, HelmRecord, Mask, names_a_secret};
 use serde_json::{Map, Value};
-
-/// In a key, whatever its case.
-const SIGNS: [&str; 11] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "credential",
-    "apikey",
-    "api_key",
-    "accesskey",
-    "privatekey",
-    "dsn",
-];
 
 /// Merged, the two are the values again.
 #[derive(Debug, Default, PartialEq)]
@@ -56,7 +41,7 @@ pub fn split(record: &HelmRecord) -> Split {
 fn split_mapping(values: &Map<String, Value>, is_under_sign: bool, in_secrets: &Mask) -> Split {
     let (mut plain, mut secret) = (Map::new(), Map::new());
     for (key, value) in values {
-        let is_marked = is_under_sign || is_sign(key);
+        let is_marked = is_under_sign || names_a_secret(key);
         let parts = match value {
             Value::Object(inner) if !inner.is_empty() => {
                 split_mapping(inner, is_marked, in_secrets)
@@ -87,7 +72,7 @@ fn may_be_secret(value: &Value, is_marked: bool, in_secrets: &Mask) -> bool {
         Value::String(text) => {
             !text.is_empty()
                 && (is_marked
-                    || is_sign(text) && text.contains(['=', ':'])
+                    || names_a_secret(text) && text.contains(['=', ':'])
                     || looks_secret(text)
                     || in_secrets.holds(text))
         }
@@ -97,20 +82,13 @@ fn may_be_secret(value: &Value, is_marked: bool, in_secrets: &Mask) -> bool {
             .any(|item| may_be_secret(item, is_marked, in_secrets)),
         Value::Object(map) => {
             // As in an environment variable.
-            let is_marked = is_marked || value["name"].as_str().is_some_and(is_sign);
-            map.iter()
-                .any(|(key, value)| may_be_secret(value, is_marked || is_sign(key), in_secrets))
+            let is_marked = is_marked || value["name"].as_str().is_some_and(names_a_secret);
+            map.iter().any(|(key, value)| {
+                may_be_secret(value, is_marked || names_a_secret(key), in_secrets)
+            })
         }
         Value::Null | Value::Bool(_) => false,
     }
-}
-
-fn is_sign(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    SIGNS.iter().any(|sign| key.contains(sign))
-        || key == "pass"
-        || key.ends_with("_pass")
-        || key.ends_with("_key")
 }
 
 fn looks_secret(text: &str) -> bool {

@@ -57,7 +57,7 @@ async fn check_one(references: &mut References<'_>, dependency: &Dependency) -> 
         };
     }
     match health::assess(&id.kind, &object) {
-        health if health.is_healthy() => Ok(()),
+        health if health.is_healthy() && !health.is_idle => Ok(()),
         // Its message may quote ours, and the two would grow on each other.
         _ if is_bundle => Err(waiting("it is not ready")),
         health => Err(waiting(&health.message)),

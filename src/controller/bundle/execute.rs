@@ -4,13 +4,13 @@ use super::{ledger, live::Live, observe::World, session::Session, sync};
 use crate::{
     api::{Failure, Reason, truncate},
     cluster::{
-        Address, ApiError, Kind, Query, Target, fan_out, for_each_pod, remove, restore_ttl,
-        withdraw_fields,
+        Address, ApiError, Kind, Query, Target, fan_out, for_each_pod, health_of_unbound_claim,
+        remove, restore_ttl, withdraw_fields,
     },
     health::{self, Expressions, Health},
     manifest::{GroupKind, ObjectId},
     pipeline::{Freshness, Question},
-    plan::{Action, Outcome, Place, Removal, Removed, Workload},
+    plan::{Action, Observed, Outcome, Place, Removal, Removed, Workload},
 };
 use futures::StreamExt;
 use serde_json::Value;
@@ -34,13 +34,13 @@ pub async fn execute(
             } else {
                 Freshness::Recent
             };
-            session.resolver.set_catalog(session.state.catalog());
-            session.resolver.ask(Some(Question {
+            let question = Question {
                 bundle: live.bundle.clone(),
                 home: live.home.clone(),
                 target: world.target.clone(),
                 freshness,
-            }));
+            };
+            session.resolver.ask(question, session.state.catalog());
             world.wanted = session.resolver.read();
         }
         Action::AskSuccessors => outcomes.push(Outcome::SuccessorsWant(session.successors.wanted(
@@ -128,8 +128,14 @@ pub async fn execute(
         }
         Action::CheckHealth(objects) => {
             for (id, observed) in objects {
-                let health =
-                    check_health(live, &world.target, &id, &mut session.attempts.expressions).await;
+                let health = check_health(
+                    live,
+                    &world.target,
+                    &id,
+                    &observed,
+                    &mut session.attempts.expressions,
+                )
+                .await;
                 outcomes.push(Outcome::Checked(id, observed.version.clone(), health));
             }
         }
@@ -201,6 +207,7 @@ async fn check_health(
     live: &Live<'_>,
     target: &Target,
     id: &ObjectId,
+    observed: &Observed,
     expressions: &mut Expressions,
 ) -> Result<Health, Failure> {
     let Some(check) = live
@@ -210,7 +217,10 @@ async fn check_health(
         .iter()
         .find(|check| GroupKind::new(&check.api_version, &check.kind) == id.kind)
     else {
-        return Ok(Health::HEALTHY);
+        return match &observed.awaited_class {
+            Some(class) => health_of_unbound_claim(target, class).await,
+            None => Ok(observed.health.clone()),
+        };
     };
     let kind = target
         .cluster

@@ -12,12 +12,26 @@ pub async fn open(live: &Live<'_>, session: &mut Session) -> Progress {
     if session.secret.is_some() {
         return Ok(());
     }
-    let (ledger, secret) = match live.storage().open().await {
+    let (ledger, mut secret) = match live.storage().open().await {
         // A damaged ledger must not block deletion: the annotations say where to look too.
         Err(failure) if failure.is_stalled() && live.bundle.deleted_at.is_some() => {
             (Ledger::default(), LedgerSecret::damaged())
         }
         opened => opened?,
+    };
+    let ledger = if !secret.exists()
+        && session.state.ledger.in_force().is_some()
+        && live.bundle.deleted_at.is_none()
+    {
+        // A save has failed, and the Secret is gone: memory has the only copy.
+        let saved = live
+            .storage()
+            .save(&session.state.ledger, &mut secret)
+            .await;
+        saved.map_err(|error| error.failure(Reason::ApplyFailed).at("saving the ledger"))?;
+        std::mem::take(&mut session.state.ledger)
+    } else {
+        ledger
     };
     session.state.open(ledger, &live.bundle, Timestamp::now());
     session.view.joined_late &= !session.state.ledger.inventory().kinds.is_empty();

@@ -75,6 +75,30 @@ impl<'a> Live<'a> {
         self.write_bundle("updating the bundle", write).await
     }
 
+    /// Takes a suspension that has run out off the spec, so that setting `suspend` again is a change, and works.
+    pub async fn clear_spent_suspension(&self) -> Progress {
+        let (api, address) = (&self.context.home.api, &self.address());
+        let write = |bundle: &Bundle| {
+            let spec = json!({"suspend": null, "suspendReason": null, "suspendUntil": null});
+            let patch = json!({"metadata": {"resourceVersion": bundle.version}, "spec": spec});
+            let is_spent = bundle.is_end_set_by_command
+                && bundle
+                    .spec
+                    .suspend_until
+                    .as_ref()
+                    .is_some_and(|until| until.0 <= Timestamp::now());
+            Ok(is_spent.then_some(async move {
+                api.patch(address, PatchKind::Merge, marks::PRODUCT, &patch, false)
+                    .await
+            }))
+        };
+        self.write_bundle("ending the suspension", write).await?;
+        if self.check_current().is_err() {
+            self.slot.waker.notify_one();
+        }
+        self.check_current()
+    }
+
     pub async fn write_status(&self, report: &Report) -> Progress {
         let (api, address) = (&self.context.home.api, &self.address());
         let write = |bundle: &Bundle| {

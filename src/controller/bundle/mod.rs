@@ -10,6 +10,7 @@ mod observe;
 mod preflight;
 mod publish;
 mod reconcile;
+mod records;
 mod references;
 mod session;
 mod status_updates;

@@ -1,6 +1,8 @@
 //! One reconcile. It never sleeps: it does what can be done now, says where things stand, and is woken again.
 
-use super::{execute::execute, interface, ledger, live::Live, observe, publish, session::Session};
+use super::{
+    execute::execute, interface, ledger, live::Live, observe, publish, records, session::Session,
+};
 use crate::{
     api::{Failure, Reason, Timestamp, marks},
     plan::{self, Next},
@@ -13,6 +15,9 @@ async fn reconcile(live: &Live<'_>, session: &mut Session) -> Result<Option<Repo
     session
         .timer
         .with_clock(|clock| plan::check_active(&live.bundle, clock))?;
+    if live.bundle.is_end_set_by_command {
+        Box::pin(live.clear_spent_suspension()).await?;
+    }
     ledger::open(live, session).await?;
     let mut world = observe::observe(live, session).await?;
     loop {
@@ -65,6 +70,7 @@ pub async fn run(live: Live<'_>, session: &mut Session) -> Option<Instant> {
         }
     };
     let report = result.unwrap_or_else(|failure| Some(cut_short(&live, failure)));
+    records::guard(&live, session).await;
     publish::flush_events(&live, session).await;
     if let Some(report) = &report {
         publish::publish(&live, session, report, started).await;

@@ -1,8 +1,8 @@
 //! What a worker keeps between reconciles. All of it can be lost: it only saves requests.
 
-use super::{Slot, audit::Audit, successors::Successors};
+use super::{Slot, audit::Audit, records::Records, successors::Successors};
 use crate::{
-    api::{Bundle, Fingerprint, Timestamp, marks},
+    api::{Bundle, Digest, Fingerprint, Timestamp, marks},
     cluster::{Cluster, LedgerSecret, Reader, View},
     controller::Context,
     health::Expressions,
@@ -20,6 +20,7 @@ pub struct Session {
     pub state: State,
     /// `None` until the ledger has been read, and again after a save has failed.
     pub secret: Option<LedgerSecret>,
+    pub records: Records,
     pub timer: Timer,
     pub attempts: Attempts,
     pub resolver: Resolver,
@@ -39,6 +40,8 @@ pub struct Session {
 #[derive(PartialEq)]
 struct Asked {
     generation: i64,
+    /// These change without a new generation.
+    restored_nulls: Option<Digest>,
     reconcile_at: Option<String>,
     approve: Option<String>,
 }
@@ -84,6 +87,7 @@ impl Asked {
         let annotation = |key| bundle.annotation(key).map(String::from);
         Self {
             generation: bundle.generation,
+            restored_nulls: bundle.restored_nulls,
             reconcile_at: annotation(marks::RECONCILE_AT),
             approve: annotation(marks::APPROVE),
         }
@@ -97,9 +101,10 @@ impl Session {
             asked: None,
             state: State::default(),
             secret: None,
+            records: Records::default(),
             timer: Timer::default(),
             attempts: Attempts::default(),
-            resolver: Resolver::start(context.queues.clone(), slot.waker.clone()),
+            resolver: Resolver::new(context.queues.clone(), slot.waker.clone()),
             successors: Successors::default(),
             audit: Audit::new(context.options.audit_interval.into()),
             kubeconfig: reader(),
@@ -127,9 +132,12 @@ impl Session {
         }
         // An approval is for the revision that has been resolved.
         if before.is_none_or(|before| {
-            (before.generation, &before.reconcile_at) != (asked.generation, &asked.reconcile_at)
+            Asked {
+                approve: asked.approve.clone(),
+                ..before
+            } != asked
         }) {
-            self.resolver.ask(None);
+            self.resolver.rest();
         }
         self.asked = Some(asked);
     }
@@ -137,7 +145,7 @@ impl Session {
     /// Gives the time of the next reconcile.
     pub fn end(&mut self) -> Option<Instant> {
         self.state.end_round();
-        self.resolver.set_catalog(self.state.catalog());
+        self.resolver.update_catalog(self.state.catalog());
         if !self.state.is_retrying_removal() {
             self.successors.sweep();
         }
@@ -147,7 +155,7 @@ impl Session {
     /// For when the target is reached by other credentials, or is another cluster.
     pub fn forget_cluster(&mut self, slot: &Slot) {
         self.forget_attempts();
-        self.resolver.ask(None);
+        self.resolver.rest();
         self.successors = Successors::default();
         self.view = View::new(true);
         self.guests = Reader::new(slot.waker.clone());

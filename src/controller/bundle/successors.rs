@@ -49,7 +49,7 @@ impl Successors {
                 .0
                 .entry(bundle.key.clone())
                 .or_insert_with(|| Successor {
-                    resolver: Resolver::start(live.context.queues.clone(), live.slot.waker.clone()),
+                    resolver: Resolver::new(live.context.queues.clone(), live.slot.waker.clone()),
                     asked: None,
                     is_used: true,
                 });
@@ -71,16 +71,19 @@ impl Successors {
                 } else {
                     home.clone()
                 };
-                successor.resolver.set_catalog(Catalog {
+                let catalog = Catalog {
                     installed: ledger.installed(),
                     ..Catalog::default()
-                });
-                successor.resolver.ask(Some(Question {
-                    bundle: bundle.clone(),
-                    home,
-                    target,
-                    freshness,
-                }));
+                };
+                successor.resolver.ask(
+                    Question {
+                        bundle: bundle.clone(),
+                        home,
+                        target,
+                        freshness,
+                    },
+                    catalog,
+                );
             }
             let (key, answer) = (&bundle.key, successor.resolver.read());
             match answer.answer {

@@ -114,6 +114,8 @@ impl Ledger {
             started_at: now,
             ..Entry::default()
         };
+        // A fleet has thousands of these.
+        self.history.reserve_exact(1);
         self.history.insert(0, entry);
         self.rejected = admission.rejection;
         self.status_writes.clear();

@@ -6,7 +6,7 @@ use crate::{
         Digest, Failure, HistoryEntry, Reason, RevisionOutcome, SourceStatus, Timestamp,
         format_time,
     },
-    manifest::Operation,
+    manifest::{ObjectId, Operation},
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,9 @@ pub struct Stored {
     pub lookups: Vec<Lookup>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Objects whose kinds were not served at the render. It is rendered anew if their scope was guessed wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guesses: Vec<ObjectId>,
     /// It depends on the cluster as it was, so it is rendered anew if its inputs come back after others.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub depends_on_cluster: bool,

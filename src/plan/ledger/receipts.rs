@@ -129,6 +129,13 @@ impl Ledger {
         self.receipts.remove(&member.key);
     }
 
+    /// For dropped members that are pruned early, and so must not be repaired.
+    pub fn give_up(&mut self, removals: &[Removal]) {
+        for removal in removals {
+            self.must_be_saved |= self.receipts.remove(&removal.id.fingerprint()).is_some();
+        }
+    }
+
     pub(super) fn displace(&mut self, hook: &Member) {
         if let Some(receipt) = self.receipts.get_mut(&hook.key) {
             self.must_be_saved |= !receipt.is_displaced;

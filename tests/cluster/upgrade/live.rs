@@ -41,6 +41,7 @@ pub fn install(t: &Test) -> Web {
     t.fails("pruning", "AwaitingApproval", &[]);
 
     install_chart(t, 1);
+    install_what_lingers(t);
 
     let source = chart(
         t,
@@ -80,6 +81,34 @@ fn install_chart(t: &Test, n: u32) {
     let from = json!([{"configMap": {"name": "theirs", "key": "key"}, "targetPath": "list[0]"}]);
     let source = json!({"configMap": {"name": "rules-chart"}, "helm": {"valuesFrom": from}});
     t.install("rules", with_value(&source, n));
+}
+
+/// The release missed what these bundles dropped. Today's controller must leave that until their next change.
+fn install_what_lingers(t: &Test) {
+    let named =
+        deployment("lingering", "web").with("spec/template/spec/serviceAccountName", "default");
+    t.install(
+        "lingering",
+        json!({"resources": [named, service("lingering").with("spec/clusterIP", "None")]}),
+    );
+    t.install(
+        "lingering",
+        json!({"resources": [deployment("lingering", "web"), service("lingering")]}),
+    );
+
+    let source = chart(t, "nulls", &[config_map("nulls", "x{{ .Values.n }}")]);
+    for values in [json!({"n": 1}), json!({"n": 1, "dropped": null})] {
+        let nulls = bundle(
+            "nulls",
+            json!({"sources": [source.clone().with("helm/values", values)]}),
+        );
+        t.write(
+            "nulls.json",
+            nulls.with("metadata/labels/solo", t.ns.as_str()),
+        );
+        t.sh("kubectl apply -f nulls.json");
+        t.ready("nulls");
+    }
 }
 
 /// The new rules for charts start with the next change of inputs.

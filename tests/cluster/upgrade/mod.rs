@@ -113,3 +113,25 @@ fn what_the_released_controller_runs_is_taken_over_with_no_write() {
     live::carry_on(&t);
     delete_all(&t);
 }
+
+#[test]
+#[ignore = "needs the released controller; run `make upgrade-test`"]
+fn a_new_verdict_does_not_roll_back_what_the_released_controller_proved() {
+    let plane = Plane::bare();
+    let t = namespace_on(&plane);
+    let released = released_controller(&t);
+    let spec = |size| json!({"rollback": {"onFailure": true}, "resources": [widget_crd(&t.ns), widget(&t.ns, "w").with("spec/size", size)]});
+    t.install("app", spec(1));
+    t.patch(
+        &widget_path(&t.ns, "w/status"),
+        json!({"status": {"phase": "Failed"}}),
+    );
+    t.install("app", spec(2));
+    drop(released);
+
+    let audit = Audit::from_now(&plane);
+    let _controller = Controller::start(&plane, controller_program(), &FLAGS);
+    t.fails("app", "HealthCheckFailed", &["status.phase is Failed"]);
+    t.reconcile("app");
+    assert_eq!(t.member_writes(&audit), [""; 0]);
+}

@@ -1,0 +1,122 @@
+//! Values that the server keeps although the manifest has dropped them.
+
+use crate::{
+    api::{items, text},
+    manifest::{GroupKind, managed, pointer},
+};
+use serde_json::Value;
+
+const POD_SPECS: [&str; 2] = [
+    "/spec/template/spec",
+    "/spec/jobTemplate/spec/template/spec",
+];
+
+/// What a live object has of such values, where no other manager has set them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Lingering {
+    #[default]
+    Nothing,
+    /// `clusterIP: None`.
+    Headless,
+    /// The pod template's account. The server copies it to the old field `serviceAccount`, and restores it from there.
+    Account(Box<str>),
+}
+
+impl Lingering {
+    pub fn of(kind: &GroupKind, object: &Value, manager: &str) -> Self {
+        let is_set_by_others = |field: &str| {
+            let others = managed::entries(object)
+                .iter()
+                .filter(|entry| managed::manager(entry) != manager);
+            others
+                .map(|entry| entry["fieldsV1"].to_string())
+                .any(|fields| fields.contains(&format!("\"f:{field}\"")))
+        };
+        if kind.pair() == ("", "Service")
+            && object["spec"]["clusterIP"] == "None"
+            && !is_set_by_others("clusterIP")
+        {
+            return Self::Headless;
+        }
+        let account = POD_SPECS
+            .iter()
+            .find_map(|path| object.pointer(path)?["serviceAccountName"].as_str());
+        match account {
+            Some(account)
+                if kind.is_built_in()
+                    && !kind.is_job()
+                    && !is_set_by_others("serviceAccountName") =>
+            {
+                Self::Account(account.into())
+            }
+            _ => Self::Nothing,
+        }
+    }
+
+    /// Whether the object must be made anew to be as `wanted` says.
+    pub fn needs_new_object(&self, wanted: &Value) -> bool {
+        let spec = &wanted["spec"];
+        *self == Self::Headless
+            && spec["clusterIP"].is_null()
+            && items(&spec["clusterIPs"]).is_empty()
+            && spec["type"] != "ExternalName"
+    }
+
+    /// The manifest with both of the account's fields spelt out, where applying it as it is would leave the old one.
+    pub fn spelt_out(&self, wanted: &Value) -> Option<Value> {
+        let Self::Account(old) = self else {
+            return None;
+        };
+        let (path, pod) = POD_SPECS
+            .iter()
+            .find_map(|path| Some((path, wanted.pointer(path)?)))?;
+        let new = text(&pod["serviceAccount"]);
+        if !text(&pod["serviceAccountName"]).is_empty() || new == &**old {
+            return None;
+        }
+        let mut explicit = wanted.clone();
+        for field in ["serviceAccount", "serviceAccountName"] {
+            pointer::set(&mut explicit, &pointer::join(path, field), new.into());
+        }
+        Some(explicit)
+    }
+}
+
+/// The fields that are null in the manifest's spec, as JSON pointers.
+pub fn nulls_in(wanted: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut pending = vec![("/spec".to_string(), &wanted["spec"])];
+    while let Some((path, node)) = pending.pop() {
+        pending.extend(
+            items(node)
+                .iter()
+                .enumerate()
+                .map(|(index, item)| (format!("{path}/{index}"), item)),
+        );
+        for (key, value) in node.as_object().into_iter().flatten() {
+            match value {
+                Value::Null => found.push(pointer::join(&path, key)),
+                Value::Object(_) | Value::Array(_) => {
+                    pending.push((pointer::join(&path, key), value))
+                }
+                _ => {}
+            }
+        }
+    }
+    found
+}
+
+/// `rejected` are the server's names for fields, such as `spec.items[0].size`. Says whether any was dropped.
+pub fn drop_rejected_nulls(wanted: &mut Value, rejected: &[&str]) -> bool {
+    let rejected = Vec::from_iter(
+        rejected
+            .iter()
+            .map(|field| field.replace('[', ".").replace(']', "")),
+    );
+    let mut nulls = nulls_in(wanted);
+    nulls.retain(|path| rejected.contains(&path[1..].replace('/', ".").replace("~1", "/")));
+    for path in &nulls {
+        pointer::remove(wanted, path);
+    }
+    !nulls.is_empty()
+}
