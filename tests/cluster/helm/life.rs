@@ -219,10 +219,12 @@ impl Life<'_> {
     }
 }
 
-/// Kubernetes may bring a deleted ClusterRole back, if it is aggregating it at that moment.
+/// Kubernetes may bring a deleted ClusterRole back, bare, if it is aggregating it at that moment.
 fn is_there(object: &Value) -> bool {
     let metadata = &object["metadata"];
-    let is_revived = matches!(items(&metadata["managedFields"]), [only] if only["manager"] == "clusterrole-aggregation-controller");
+    let is_revived = object["kind"] == "ClusterRole"
+        && metadata["labels"].is_null()
+        && metadata["annotations"].is_null();
     !object.is_null() && metadata["deletionTimestamp"].is_null() && !is_revived
 }
 
